@@ -1,0 +1,3 @@
+from cropscout.cli import main
+
+main()

@@ -1,0 +1,101 @@
+"""Scored boxes and their geometry. Every box is x0, y0, x1, y1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import shapely
+
+from cropscout.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Boxes:
+    xyxy: Floats  # (n, 4)
+    scores: Floats  # (n,)
+    classes: Indices  # (n,), positions in a list of labels
+
+    @classmethod
+    def certain(cls, xyxy: Floats, classes: Indices | int = 0) -> Self:
+        """Boxes that are known, not predicted."""
+        xyxy = np.asarray(xyxy, np.float32).reshape(-1, 4)
+        return cls(xyxy, np.ones(len(xyxy), np.float32), np.full(len(xyxy), classes, np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([part.xyxy for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, which: Mask | Indices) -> Self:
+        return type(self)(self.xyxy[which], self.scores[which], self.classes[which])
+
+    def scaled(self, x: float, y: float) -> Self:
+        return replace(self, xyxy=self.xyxy * np.array([x, y, x, y], np.float32))
+
+    def shifted(self, x: float, y: float) -> Self:
+        return replace(self, xyxy=self.xyxy + np.array([x, y, x, y], np.float32))
+
+    def clipped(self, width: float, height: float) -> Self:
+        return replace(self, xyxy=self.xyxy.clip(0, np.array([width, height] * 2, np.float32)))
+
+    @property
+    def sizes(self) -> Floats:
+        """The side of a square of each box's area."""
+        return np.sqrt(areas(self.xyxy))
+
+
+def centres(xyxy: Floats) -> Floats:
+    return np.asarray((xyxy[..., :2] + xyxy[..., 2:]) / 2)
+
+
+def areas(xyxy: Floats) -> Floats:
+    sides = np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def shared_area(a: Floats, b: Floats) -> Floats:
+    """Broadcasts, as do `iou` and `diou`: pass `a[:, None]` to compare all pairs."""
+    low, high = np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])
+    return areas(np.concatenate([low, high], axis=-1))
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    shared = shared_area(a, b)
+    return np.asarray(shared / np.maximum(areas(a) + areas(b) - shared, 1e-9))
+
+
+def diou(a: Floats, b: Floats) -> Floats:
+    """IoU less the squared distance of centres over the enclosing box's squared diagonal."""
+    enclosing = np.maximum(a[..., 2:], b[..., 2:]) - np.minimum(a[..., :2], b[..., :2])
+    distance = np.square(centres(a) - centres(b)).sum(-1)
+    return np.asarray(iou(a, b) - distance / np.maximum(np.square(enclosing).sum(-1), 1e-9))
+
+
+def overlapping_pairs(a: Floats, b: Floats) -> Indices:
+    """Positions in `a` and in `b`, shape (2, pairs), found without comparing all pairs."""
+    diagonals = (shapely.linestrings(xyxy.reshape(-1, 2, 2)) for xyxy in (b, a))
+    return np.asarray(shapely.STRtree(next(diagonals)).query(next(diagonals)))
+
+
+def diou_nms(boxes: Boxes, max_overlap: float) -> Boxes:
+    """Greedy suppression by DIoU across all classes; the survivors come best first."""
+    boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
+    pairs = overlapping_pairs(boxes.xyxy, boxes.xyxy)
+    better, worse = pairs[:, pairs[0] < pairs[1]]
+    clash = diou(boxes.xyxy[better], boxes.xyxy[worse]) > max_overlap
+    better, worse = better[clash], worse[clash]
+    # A suppressed box suppresses nothing. Each round settles one more link of every such chain.
+    kept = np.ones(len(boxes), bool)
+    while True:
+        survivors = np.ones(len(boxes), bool)
+        survivors[worse[kept[better]]] = False
+        if np.array_equal(survivors, kept):
+            return boxes[kept]
+        kept = survivors

@@ -1,0 +1,39 @@
+"""The `cropscout` command. Commands import what they need when they run, so that it starts fast."""
+
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from cropscout.errors import CropScoutError, describe
+
+from . import models
+
+app = typer.Typer(
+    help="Crop pest and disease monitoring from field photos.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(models.train)
+app.command()(models.evaluate)
+
+
+def main() -> None:
+    try:
+        app()
+    except CropScoutError as error:
+        _stop(error.message)
+    except ValidationError as error:
+        faults = error.errors()
+        if error.title == "Settings":
+            for fault in faults:
+                fault["loc"] = tuple(f"CROPSCOUT_{name}".upper() for name in fault["loc"])
+        _stop(describe(faults))
+    except OSError as error:
+        _stop(str(error))
+
+
+def _stop(cause: str) -> None:
+    print(f"error: {cause}", file=sys.stderr)
+    sys.exit(2)

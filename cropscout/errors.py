@@ -1,0 +1,45 @@
+"""The one exception that users see, and its stable codes."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+
+class Code(StrEnum):
+    PHOTO_EMPTY = "photo_empty"
+    PHOTO_UNSUPPORTED = "photo_unsupported"
+    PHOTO_DAMAGED = "photo_damaged"
+    PHOTO_TOO_LARGE = "photo_too_large"
+    PACK_NOT_FOUND = "pack_not_found"
+    PACK_INVALID = "pack_invalid"
+    DATA_INVALID = "data_invalid"
+    INVALID_REQUEST = "invalid_request"
+    UNAUTHENTICATED = "unauthenticated"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    CONFLICT = "conflict"
+    TOO_BUSY = "too_busy"
+    STORAGE_FULL = "storage_full"
+    UNAVAILABLE = "unavailable"
+    INTERNAL = "internal"
+
+
+class CropScoutError(Exception):
+    """Carries a message that names the cause and is safe to show to whoever asked."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def describe(faults: Iterable[Mapping[str, Any]]) -> str:
+    """One line for the first few of pydantic's validation errors."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+        for fault in islice(faults, 3)
+    )

@@ -1,0 +1,58 @@
+"""Where packs are found: shipped, in a folder, or in the object store under their digest."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.stores import Store, pack_key
+from cropscout.v1.common_pb2 import PackReference
+
+from .pack import MANIFEST_FILE, Pack
+
+DEFAULT_PACK = "trap-insects"
+
+
+@cache
+def shipped_packs() -> dict[str, Pack]:
+    manifests = sorted(Path(__file__).with_name("shipped").glob(f"*/{MANIFEST_FILE}"))
+    return {path.parent.name: Pack.from_folder(path.parent) for path in manifests}
+
+
+def shipped_pack(name: str) -> Pack:
+    if name not in shipped_packs():
+        message = f"no pack is named {name!r}; shipped packs: {', '.join(shipped_packs())}"
+        raise CropScoutError(Code.PACK_NOT_FOUND, message)
+    return shipped_packs()[name]
+
+
+def open_pack(name_or_folder: str) -> Pack:
+    """A shipped name wins over a folder of that name, which `./name` reaches."""
+    if name_or_folder in shipped_packs() or not Path(name_or_folder).is_dir():
+        return shipped_pack(name_or_folder)
+    from .graphs import check_graphs  # onnx is slow to import, and shipped packs do without
+
+    pack = Pack.from_folder(Path(name_or_folder))
+    check_graphs(pack)
+    return pack
+
+
+class Library:
+    def __init__(self, store: Store, local: Iterable[Pack] = ()) -> None:
+        self._store = store
+        self._local = {pack.digest: pack for pack in (*shipped_packs().values(), *local)}
+        self._fetch_once = lru_cache(maxsize=16)(self._fetch)
+
+    def find(self, reference: PackReference) -> Pack:
+        if reference.digest:
+            return self.by_digest(reference.digest)
+        return shipped_pack(reference.name or DEFAULT_PACK)
+
+    def by_digest(self, digest: str) -> Pack:
+        return self._local.get(digest) or self._fetch_once(digest)
+
+    def _fetch(self, digest: str) -> Pack:
+        content = self._store.get(pack_key(digest))
+        if content is None:
+            raise CropScoutError(Code.PACK_NOT_FOUND, f"no pack has the digest {digest}")
+        return Pack.from_zip(content)

@@ -1,0 +1,124 @@
+"""A pack in memory, and its two forms on disk: a folder and a ZIP archive."""
+
+import hashlib
+import io
+import json
+import tomllib
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+import tomli_w
+from pydantic import ValidationError
+
+from cropscout.errors import Code, CropScoutError, describe
+
+from .manifest import Manifest
+
+MANIFEST_FILE = "pack.toml"
+CARD_FILE = "README.md"
+MAX_BYTES = 256 * 2**20
+MAX_TEXT_BYTES = 2**20
+
+
+def invalid(cause: str) -> CropScoutError:
+    return CropScoutError(Code.PACK_INVALID, f"the pack is not valid: {cause}")
+
+
+@dataclass(frozen=True)
+class Model:
+    stage: str  # which tensor contract it keeps: "detector" or "classifier"
+    sha256: str
+    onnx: bytes = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Pack:
+    manifest: Manifest
+    models: Mapping[str, Model]  # by stage
+    card: str
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> Self:
+        try:
+            return cls._read(lambda name: (folder / name).read_bytes())
+        except OSError as error:
+            raise invalid(f"{error.filename}: {error.strerror}") from error
+
+    @classmethod
+    def from_zip(cls, content: bytes) -> Self:
+        """The files may stand at the top of the archive or in one folder."""
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise invalid(f"it unpacks to over {MAX_BYTES >> 20} MB")
+                paths = map(PurePosixPath, archive.namelist())
+                roots = [path.parent for path in paths if path.name == MANIFEST_FILE]
+                if not roots:
+                    raise invalid(f"the archive holds no {MANIFEST_FILE}")
+                root = min(roots, key=lambda folder: len(folder.parts))
+                return cls._read(lambda name: archive.open(str(root / name)).read(MAX_BYTES))
+        except KeyError as error:
+            raise invalid(error.args[0]) from error
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            RuntimeError,
+            OSError,
+            ValueError,
+        ) as error:
+            raise invalid(f"it is not a readable ZIP archive ({error})") from error
+
+    @classmethod
+    def _read(cls, read: Callable[[str], bytes]) -> Self:
+        def text(name: str) -> str:
+            if len(content := read(name)) > MAX_TEXT_BYTES:
+                raise invalid(f"{name} is over 1 MB")
+            return content.decode("utf-8-sig").replace("\r\n", "\n")
+
+        try:
+            manifest = Manifest.model_validate(tomllib.loads(text(MANIFEST_FILE)))
+            card = text(CARD_FILE)
+        except ValidationError as error:
+            raise invalid(f"{MANIFEST_FILE}: {describe(error.errors())}") from error
+        except tomllib.TOMLDecodeError as error:
+            raise invalid(f"{MANIFEST_FILE}: {error}") from error
+        except UnicodeDecodeError as error:
+            raise invalid(f"{MANIFEST_FILE} and {CARD_FILE} must be UTF-8 text") from error
+        models = {}
+        for name, stage in manifest.stages.items():
+            models[name] = Model(name, stage.sha256, read(stage.file))
+            if hashlib.sha256(models[name].onnx).hexdigest() != stage.sha256:
+                raise invalid(f"{stage.file} does not match its hash in {MANIFEST_FILE}")
+        return cls(manifest, models, card)
+
+    @cached_property
+    def digest(self) -> str:
+        """Covers the models through their hashes, and ignores how pack.toml is laid out."""
+        stated = self.manifest.model_dump(exclude_unset=True, exclude_none=True)
+        return hashlib.sha256(json.dumps([stated, self.card], sort_keys=True).encode()).hexdigest()
+
+    def write_folder(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in self._files().items():
+            (folder / name).write_bytes(content)
+
+    def to_zip(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in self._files().items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+        return buffer.getvalue()
+
+    def _files(self) -> dict[str, bytes]:
+        stated = self.manifest.model_dump(exclude_unset=True, exclude_none=True)
+        files = {stage.file: self.models[name].onnx for name, stage in self.manifest.stages.items()}
+        return files | {
+            CARD_FILE: self.card.encode(),
+            MANIFEST_FILE: tomli_w.dumps(stated).encode(),
+        }

@@ -1,0 +1,93 @@
+"""Call the services with a deadline, retries, round robin and the service token."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.observability import context as tracing
+from cropscout.settings import Settings
+from cropscout.v1.classifier_pb2_grpc import ClassifierServiceStub
+from cropscout.v1.detector_pb2_grpc import DetectorServiceStub
+from cropscout.v1.ingest_pb2_grpc import IngestServiceStub
+
+from .options import CODE_METADATA, MAX_MESSAGE_BYTES, TRANSPORT_OPTIONS
+
+log = logging.getLogger(__name__)
+DEADLINE_S = 120
+# Every method is safe to repeat.
+_RETRY_POLICY = {
+    "maxAttempts": 3,
+    "initialBackoff": "0.1s",
+    "maxBackoff": "1s",
+    "backoffMultiplier": 3,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}],
+}
+
+
+class Connection:
+    """A channel to one service's replicas, on which a failed call raises CropScoutError."""
+
+    def __init__(self, service: str, target: str, settings: Settings) -> None:
+        self._service = service
+        token = settings.service_token
+        self._headers = {"authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+        options = [
+            *TRANSPORT_OPTIONS,
+            ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+            ("grpc.per_rpc_retry_buffer_size", MAX_MESSAGE_BYTES),
+        ]
+        if settings.tls_ca:
+            credentials = grpc.ssl_channel_credentials(settings.tls_ca.read_bytes())
+            self.channel = grpc.secure_channel(target, credentials, options)
+        else:
+            self.channel = grpc.insecure_channel(target, options)
+        self._health = health_pb2_grpc.HealthStub(self.channel)
+
+    def unary_unary(self, *arguments: Any, **options: Any) -> Callable[[object], object]:
+        """The part of a channel that generated stubs use."""
+        method = self.channel.unary_unary(*arguments, **options)
+
+        def call(request: object) -> object:
+            metadata = tuple((self._headers | tracing.carrier()).items())
+            try:
+                return method(request, timeout=DEADLINE_S, metadata=metadata)
+            except grpc.RpcError as error:
+                raise self._translated(error) from error
+
+        return call
+
+    def is_ready(self) -> bool:
+        name = f"cropscout.v1.{self._service.capitalize()}Service"
+        try:
+            reply = self._health.Check(health_pb2.HealthCheckRequest(service=name), timeout=3)
+        except grpc.RpcError:
+            return False
+        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+
+    def _translated(self, error: Any) -> CropScoutError:
+        if code := dict(error.trailing_metadata() or ()).get(CODE_METADATA):
+            return CropScoutError(Code(code), error.details())
+        log.warning("%s: %s: %s", self._service, error.code().name, error.details())
+        message = f"the {self._service} service did not answer ({error.code().name})"
+        return CropScoutError(Code.UNAVAILABLE, message)
+
+
+class Clients:
+    def __init__(self, connections: Mapping[str, Connection]) -> None:
+        self._connections = connections
+        channels = cast(Mapping[str, grpc.Channel], connections)
+        self.ingest = IngestServiceStub(channels["ingest"])
+        self.detector = DetectorServiceStub(channels["detector"])
+        self.classifier = ClassifierServiceStub(channels["classifier"])
+
+    def readiness(self) -> dict[str, bool]:
+        return {name: connection.is_ready() for name, connection in self._connections.items()}

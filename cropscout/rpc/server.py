@@ -1,0 +1,137 @@
+"""A gRPC server with health, reflection, the service token, and our errors as statuses."""
+
+import hmac
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.observability import context as tracing
+from cropscout.observability.metrics import RPC_SECONDS
+from cropscout.settings import Settings
+
+from .options import CODE_METADATA, STATUS, TRANSPORT_OPTIONS
+
+log = logging.getLogger(__name__)
+LIVENESS = "liveness"  # the health name that ignores dependencies
+CONNECTION_AGE_MS = 60_000  # clients look for new replicas only when a connection ends
+
+
+class Service(ABC):
+    full_name: str
+
+    @abstractmethod
+    def add_to(self, server: grpc.Server) -> None: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raises if something that the service depends on is down."""
+
+
+def start_server(
+    services: Sequence[Service], address: str, settings: Settings
+) -> tuple[grpc.Server, int]:
+    """Returns the running server and its port."""
+    server = grpc.server(
+        ThreadPoolExecutor(8),
+        interceptors=[_Interceptor(services, settings)],
+        options=[
+            *TRANSPORT_OPTIONS,
+            ("grpc.max_connection_age_ms", CONNECTION_AGE_MS),
+            ("grpc.so_reuseport", 0),
+        ],
+    )
+    for service in services:
+        service.add_to(server)
+    health_pb2_grpc.add_HealthServicer_to_server(_Health(services), server)
+    names = [service.full_name for service in services]
+    reflection.enable_server_reflection([*names, "grpc.health.v1.Health"], server)
+    try:
+        if settings.tls_key and settings.tls_certificate:
+            pair = settings.tls_key.read_bytes(), settings.tls_certificate.read_bytes()
+            port = server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+        else:
+            port = server.add_insecure_port(address)
+    except RuntimeError as error:
+        raise CropScoutError(Code.UNAVAILABLE, f"cannot listen on {address}") from error
+    server.start()
+    return server, port
+
+
+class _Health(health_pb2_grpc.HealthServicer):
+    def __init__(self, services: Sequence[Service]) -> None:
+        self._groups = {"": services, LIVENESS: [], **{s.full_name: [s] for s in services}}
+
+    def Check(
+        self, request: health_pb2.HealthCheckRequest, context: grpc.ServicerContext
+    ) -> health_pb2.HealthCheckResponse:
+        if request.service not in self._groups:
+            context.abort(grpc.StatusCode.NOT_FOUND, "no such service")
+        try:
+            for service in self._groups[request.service]:
+                service.check()
+        except (CropScoutError, OSError) as error:
+            log.warning("not ready: %s", error)
+            return health_pb2.HealthCheckResponse(status="NOT_SERVING")
+        return health_pb2.HealthCheckResponse(status="SERVING")
+
+
+class _Interceptor(grpc.ServerInterceptor):
+    def __init__(self, services: Sequence[Service], settings: Settings) -> None:
+        self._token = settings.service_token
+        # A pool for each service bounds the photos in memory, and keeps health checks answered.
+        self._pools = {s.full_name: ThreadPoolExecutor(settings.workers) for s in services}
+
+    def intercept_service(
+        self, continuation: Callable[..., Any], details: grpc.HandlerCallDetails
+    ) -> Any:
+        handler = continuation(details)
+        service, _, method = details.method.strip("/").partition("/")
+        if handler is None or service not in self._pools:
+            return handler
+        metadata = {k: v for k, v in details.invocation_metadata if isinstance(v, str)}
+        if self._token and not hmac.compare_digest(
+            metadata.get("authorization", "").encode(),
+            f"Bearer {self._token.get_secret_value()}".encode(),
+        ):
+            # As a streaming handler, it answers without reading the request.
+            return grpc.stream_unary_rpc_method_handler(_refuse)
+
+        def behaviour(request: object, context: grpc.ServicerContext) -> object:
+            with tracing.resumed(metadata, method):
+                return _answer(method, handler.unary_unary, request, context)
+
+        behaviour.experimental_thread_pool = self._pools[service]  # type: ignore[attr-defined]
+        return grpc.unary_unary_rpc_method_handler(
+            behaviour, handler.request_deserializer, handler.response_serializer
+        )
+
+
+def _refuse(_: object, context: grpc.ServicerContext) -> None:
+    context.abort(grpc.StatusCode.UNAUTHENTICATED, "the service token is missing or wrong")
+
+
+def _answer(
+    method: str, handle: Callable[..., object], request: object, context: grpc.ServicerContext
+) -> object:
+    started, outcome = time.perf_counter(), "ok"
+    try:
+        return handle(request, context)
+    except Exception as error:
+        if not isinstance(error, CropScoutError):
+            log.exception("%s failed", method)
+            error = CropScoutError(Code.INTERNAL, f"{method} failed; the service's log says why")
+        outcome = error.code.value
+        context.set_trailing_metadata(((CODE_METADATA, outcome),))
+        context.abort(STATUS.get(error.code, grpc.StatusCode.INTERNAL), error.message[:1000])
+    finally:
+        seconds = time.perf_counter() - started
+        RPC_SECONDS.labels(method, outcome).observe(seconds)
+        log.info("%s %s in %.0f ms", method, outcome, seconds * 1000)

@@ -1,0 +1,92 @@
+"""Run models on a Triton server, and write the model repository that it starts from."""
+
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+import tritonclient.grpc as triton
+from google.protobuf import json_format, text_format
+from tritonclient.grpc import model_config_pb2 as schema
+from tritonclient.utils import InferenceServerException
+
+from cropscout.arrays import Floats, Pixels
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.pack import Model, invalid
+from cropscout.rpc.options import TRANSPORT_OPTIONS
+
+from . import INPUT, MAX_BATCH, OUTPUTS
+
+DEADLINE_S = 60
+_MODEL_FAULTS = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
+
+
+class TritonRuntime:
+    def __init__(self, url: str) -> None:
+        # One connection at a time, so a model is loaded on the very replica that missed it.
+        self._client = triton.InferenceServerClient(url, channel_args=TRANSPORT_OPTIONS)
+        self._loading = threading.Lock()
+
+    def run(self, model: Model, pixels: Pixels) -> list[Floats]:
+        tensor = triton.InferInput(INPUT, list(pixels.shape), "UINT8").set_data_from_numpy(pixels)
+        name = _name(model)
+        try:
+            try:
+                result = self._client.infer(name, [tensor], client_timeout=DEADLINE_S)
+            except InferenceServerException:
+                self._load_if_missing(model)
+                result = self._client.infer(name, [tensor], client_timeout=DEADLINE_S)
+        except InferenceServerException as error:
+            if error.status() in _MODEL_FAULTS:
+                raise invalid(f"its {model.stage} does not run ({error.message()})") from error
+            raise _unavailable() from error
+        return [result.as_numpy(output) for output in OUTPUTS[model.stage]]
+
+    def check(self) -> None:
+        try:
+            if not self._client.is_server_live(client_timeout=2):
+                raise _unavailable()
+        except InferenceServerException as error:
+            raise _unavailable() from error
+
+    def _load_if_missing(self, model: Model) -> None:
+        with self._loading:
+            if not self._client.is_model_ready(_name(model), client_timeout=DEADLINE_S):
+                self._client.load_model(
+                    _name(model),
+                    config=json_format.MessageToJson(_config(model), True),
+                    files={"file:1/model.onnx": model.onnx},
+                    client_timeout=DEADLINE_S,
+                )
+
+
+def write_repository(models: Iterable[Model], folder: Path) -> list[str]:
+    names = []
+    for model in models:
+        names.append(_name(model))
+        (folder / names[-1] / "1").mkdir(parents=True, exist_ok=True)
+        (folder / names[-1] / "1/model.onnx").write_bytes(model.onnx)
+        config = text_format.MessageToString(_config(model))
+        (folder / names[-1] / "config.pbtxt").write_text(config)
+    return names
+
+
+def _name(model: Model) -> str:
+    return f"{model.stage}-{model.sha256}"
+
+
+def _config(model: Model) -> schema.ModelConfig:
+    return schema.ModelConfig(
+        name=_name(model),
+        backend="onnxruntime",
+        max_batch_size=MAX_BATCH[model.stage],
+        input=[schema.ModelInput(name=INPUT, data_type=schema.TYPE_UINT8, dims=[-1, -1, 3])],
+        output=[
+            schema.ModelOutput(name=name, data_type=schema.TYPE_FP32, dims=dims)
+            for name, dims in OUTPUTS[model.stage].items()
+        ],
+        dynamic_batching=schema.ModelDynamicBatching(max_queue_delay_microseconds=500),
+    )
+
+
+def _unavailable() -> CropScoutError:
+    return CropScoutError(Code.UNAVAILABLE, "Triton cannot be reached")

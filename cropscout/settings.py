@@ -1,0 +1,68 @@
+"""Every setting, read from CROPSCOUT_* variables. docs/settings.md explains them."""
+
+import os
+from pathlib import Path
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+from platformdirs import user_data_path
+from pydantic import Field, FilePath, HttpUrl, PositiveFloat, PositiveInt, SecretStr
+from pydantic import model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CROPSCOUT_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("cropscout", appauthor=False))
+    database_url: SecretStr | None = None
+    s3_endpoint: HttpUrl | None = None
+    s3_bucket: str = "cropscout"
+    s3_region: str = "us-east-1"
+    s3_access_key: str | None = None
+    s3_secret_key: SecretStr | None = None
+    triton_url: str | None = None
+
+    ingest_url: str | None = None
+    detector_url: str | None = None
+    classifier_url: str | None = None
+    service_token: SecretStr | None = None
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
+
+    admin_key: SecretStr | None = None
+    timezone: ZoneInfo | None = None
+    workers: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 8))
+    max_backlog: PositiveInt = 500
+    max_uploads: PositiveInt = 64
+    requests_per_minute: PositiveInt = 6000
+    lease_seconds: PositiveFloat = 15
+
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    metrics_port: PositiveInt | None = None
+    metrics_token: SecretStr | None = None
+    otlp_endpoint: HttpUrl | None = None
+
+    @property
+    def service_urls(self) -> dict[str, str | None]:
+        return {
+            "ingest": self.ingest_url,
+            "detector": self.detector_url,
+            "classifier": self.classifier_url,
+        }
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if self.s3_endpoint and not (self.s3_access_key and self.s3_secret_key):
+            raise ValueError("S3_ENDPOINT needs S3_ACCESS_KEY and S3_SECRET_KEY")
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("TLS_CERTIFICATE and TLS_KEY go together")
+        return self

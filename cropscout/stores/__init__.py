@@ -1,0 +1,56 @@
+"""The object store: a folder, or any S3 server."""
+
+import re
+from typing import Protocol
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.settings import Settings
+from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
+
+
+class Store(Protocol):
+    def put(self, key: str, content: bytes) -> None:
+        """Whole and durable on return, or absent."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def delete(self, key: str) -> None:
+        """Does nothing if the key is absent."""
+
+    def prepare(self) -> None:
+        """Make the folder or bucket if need be; raises if the store cannot be reached."""
+
+
+def open_store(settings: Settings) -> Store:
+    if settings.s3_endpoint:
+        from .s3 import S3Store
+
+        return S3Store(settings)
+    from .folder import FolderStore
+
+    return FolderStore(settings.data_dir / "objects")
+
+
+def photo_key(photo: StoredPhoto) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}", photo.organization, re.ASCII):
+        raise CropScoutError(Code.INVALID_REQUEST, "an organization is letters, digits and dashes")
+    return f"photos/{photo.organization}/{_checked(photo.sha256)[:2]}/{photo.sha256}"
+
+
+def pack_key(digest: str) -> str:
+    return f"packs/{_checked(digest)}.zip"
+
+
+def photo_bytes(store: Store, source: PhotoSource) -> bytes:
+    if not source.HasField("stored"):
+        return source.content
+    content = store.get(photo_key(source.stored))
+    if content is None:
+        raise CropScoutError(Code.NOT_FOUND, "the photo is missing from the object store")
+    return content
+
+
+def _checked(sha256: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+        raise CropScoutError(Code.INVALID_REQUEST, "a SHA-256 is 64 lower-case hex digits")
+    return sha256

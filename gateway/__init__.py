@@ -1,0 +1,1 @@
+"""REST, identity, records and the pipeline. The only owner of the database."""

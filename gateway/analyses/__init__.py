@@ -1,0 +1,1 @@
+"""Analyses: one photo, one pack, one result."""

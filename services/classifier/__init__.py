@@ -1,0 +1,1 @@
+"""Runs the second stage of a pack."""

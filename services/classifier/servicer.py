@@ -1,0 +1,48 @@
+import grpc
+import numpy as np
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.library import Library
+from cropscout.packs.pack import invalid
+from cropscout.rpc.server import Service
+from cropscout.runtimes import MAX_BATCH, Runtime
+from cropscout.v1 import classifier_pb2_grpc
+from cropscout.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
+
+
+class Classifier(classifier_pb2_grpc.ClassifierServiceServicer, Service):
+    full_name = "cropscout.v1.ClassifierService"
+
+    def __init__(self, library: Library, runtime: Runtime) -> None:
+        self._library, self._runtime = library, runtime
+
+    def add_to(self, server: grpc.Server) -> None:
+        classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(self, server)
+
+    def check(self) -> None:
+        self._runtime.check()
+
+    def Classify(self, request: ClassifyRequest, context: object) -> ClassifyResponse:
+        pack = self._library.find(request.pack)
+        stage, labels = pack.manifest.classifier, pack.manifest.label_names
+        if stage is None:
+            raise CropScoutError(Code.INVALID_REQUEST, "this pack has no second stage")
+        shape, crops = (stage.crop_px, stage.crop_px, 3), list(request.crops)
+        if set(map(len, crops)) - {np.prod(shape)}:
+            raise CropScoutError(Code.INVALID_REQUEST, f"each crop must hold {shape} bytes")
+
+        response = ClassifyResponse()
+        for start in range(0, len(crops), MAX_BATCH["classifier"]):
+            batch = crops[start : start + MAX_BATCH["classifier"]]
+            pixels = np.frombuffer(bytearray().join(batch), np.uint8).reshape(-1, *shape)
+            (scores,) = self._runtime.run(pack.models["classifier"], pixels)
+            if scores.shape != (len(batch), len(labels) + 1) or not np.all(
+                abs(scores - 0.5) <= 0.5
+            ):
+                raise invalid(
+                    "its classifier must give a probability for each label and for debris"
+                )
+            best, debris = scores[:, :-1].argmax(axis=1).tolist(), scores[:, -1].tolist()
+            for position, chance in zip(best, debris, strict=True):
+                response.verdicts.add(label=labels[position], debris=chance)
+        return response

@@ -1,0 +1,1 @@
+"""Runs the first stage of a pack."""

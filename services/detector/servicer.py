@@ -1,0 +1,52 @@
+from functools import partial
+
+import grpc
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.library import Library
+from cropscout.packs.manifest import LOWEST_SCORE
+from cropscout.photos import Photo
+from cropscout.rpc.server import Service
+from cropscout.runtimes import Runtime
+from cropscout.stores import Store, photo_bytes
+from cropscout.v1 import detector_pb2_grpc
+from cropscout.v1.common_pb2 import Box, Detection
+from cropscout.v1.detector_pb2 import DetectRequest, DetectResponse
+
+from .detection import detect_tile, doubtful_crops, find_boxes
+from .quality import judge_quality
+
+
+class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
+    full_name = "cropscout.v1.DetectorService"
+
+    def __init__(self, store: Store, library: Library, runtime: Runtime) -> None:
+        self._store, self._library, self._runtime = store, library, runtime
+
+    def add_to(self, server: grpc.Server) -> None:
+        detector_pb2_grpc.add_DetectorServiceServicer_to_server(self, server)
+
+    def check(self) -> None:
+        self._store.prepare()
+        self._runtime.check()
+
+    def Detect(self, request: DetectRequest, context: object) -> DetectResponse:
+        pack = self._library.find(request.pack)
+        manifest = pack.manifest
+        floor = request.min_score if request.HasField("min_score") else manifest.candidate_floor
+        if not LOWEST_SCORE <= round(floor, 6) <= 1:
+            raise CropScoutError(Code.INVALID_REQUEST, f"min_score is from {LOWEST_SCORE} to 1")
+        photo = Photo(photo_bytes(self._store, request.photo))
+        look = find_boxes(
+            photo, manifest.detector, partial(detect_tile, self._runtime, pack, floor)
+        )
+        crops = doubtful_crops(photo, look, manifest.classifier) if manifest.classifier else {}
+
+        response = DetectResponse(warnings=judge_quality(look.decoded))
+        labels, boxes = manifest.label_names, look.boxes
+        rows = zip(boxes.xyxy.tolist(), boxes.scores.tolist(), boxes.classes.tolist(), strict=True)
+        for index, ((x0, y0, x1, y1), score, position) in enumerate(rows):
+            box = Box(x0=x0, y0=y0, x1=x1, y1=y1)
+            detection = Detection(box=box, label=labels[position], score=score)
+            response.candidates.add(detection=detection, crop=crops.get(index, b""))
+        return response

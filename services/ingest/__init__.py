@@ -1,0 +1,1 @@
+"""Validates photos, reads their metadata, stores them and renders previews."""

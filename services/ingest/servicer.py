@@ -1,0 +1,77 @@
+import hashlib
+
+import grpc
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.photos import Photo
+from cropscout.rpc.server import Service
+from cropscout.stores import Store, photo_bytes, photo_key
+from cropscout.v1 import ingest_pb2 as messages
+from cropscout.v1 import ingest_pb2_grpc
+from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
+
+from .metadata import read_camera, read_position, read_time
+from .preview import DEFAULT_SIDE_PX, MAX_SIDE_PX, render_preview
+
+
+class Ingest(ingest_pb2_grpc.IngestServiceServicer, Service):
+    full_name = "cropscout.v1.IngestService"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add_to(self, server: grpc.Server) -> None:
+        ingest_pb2_grpc.add_IngestServiceServicer_to_server(self, server)
+
+    def check(self) -> None:
+        self._store.prepare()
+
+    def InspectPhoto(
+        self, request: messages.InspectPhotoRequest, context: object
+    ) -> messages.InspectPhotoResponse:
+        photo = Photo(photo_bytes(self._store, request.photo))
+        return messages.InspectPhotoResponse(info=_describe(photo))
+
+    def StorePhoto(
+        self, request: messages.StorePhotoRequest, context: object
+    ) -> messages.StorePhotoResponse:
+        photo = Photo(request.content)
+        photo.decode(1 / 8)  # the cheapest way to read a JPEG to its end
+        info = _describe(photo)
+        key = photo_key(StoredPhoto(organization=request.organization, sha256=info.sha256))
+        self._store.put(key, photo.content)
+        return messages.StorePhotoResponse(info=info)
+
+    def GetOriginal(
+        self, request: messages.GetOriginalRequest, context: object
+    ) -> messages.GetOriginalResponse:
+        content = photo_bytes(self._store, PhotoSource(stored=request.photo))
+        return messages.GetOriginalResponse(content=content)
+
+    def RenderPreview(
+        self, request: messages.RenderPreviewRequest, context: object
+    ) -> messages.RenderPreviewResponse:
+        if request.long_side_px > MAX_SIDE_PX:
+            raise CropScoutError(Code.INVALID_REQUEST, f"long_side_px is over {MAX_SIDE_PX}")
+        photo = Photo(photo_bytes(self._store, request.photo))
+        jpeg = render_preview(photo, request.long_side_px or DEFAULT_SIDE_PX, request.detections)
+        return messages.RenderPreviewResponse(jpeg=jpeg)
+
+    def DeletePhoto(
+        self, request: messages.DeletePhotoRequest, context: object
+    ) -> messages.DeletePhotoResponse:
+        self._store.delete(photo_key(request.photo))
+        return messages.DeletePhotoResponse()
+
+
+def _describe(photo: Photo) -> messages.PhotoInfo:
+    taken_at = read_time(photo.tags)
+    return messages.PhotoInfo(
+        sha256=hashlib.sha256(photo.content).hexdigest(),
+        media_type=photo.media_type,
+        width=photo.width,
+        height=photo.height,
+        taken_at=taken_at.isoformat() if taken_at else "",
+        position=read_position(photo.gps_tags),
+        camera=read_camera(photo.tags),
+    )

@@ -1,0 +1,97 @@
+"""Read a COCO data set of boxes."""
+
+from collections import defaultdict
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from cropscout.boxes import Boxes, areas
+from cropscout.errors import Code, CropScoutError, describe
+
+from .dataset import Dataset, LabelledPhoto
+
+
+class _Image(BaseModel):
+    id: int | str
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+
+
+class _Category(BaseModel):
+    id: int | str
+    name: str = Field(min_length=1)
+
+
+class _Annotation(BaseModel):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    iscrowd: bool = False
+
+
+class _Coco(BaseModel):
+    images: list[_Image] = Field(min_length=1)
+    categories: list[_Category]
+    annotations: list[_Annotation]
+
+
+def read_coco(path: Path, split: str) -> Dataset:
+    """`path` is a COCO file, a folder with one, or a folder whose `split` subfolder has one."""
+    file = _find_file(path, split)
+    try:
+        coco = _Coco.model_validate_json(file.read_text("utf-8-sig"))
+    except ValidationError as error:
+        raise _invalid(file, describe(error.errors())) from error
+    except UnicodeDecodeError as error:
+        raise _invalid(file, "it is not UTF-8 text") from error
+
+    names = {category.id: category.name for category in coco.categories}
+    image_ids = {image.id for image in coco.images}
+    if len(image_ids) < len(coco.images):
+        raise _invalid(file, "two images have the same id")
+    by_image = defaultdict(list)
+    for number, annotation in enumerate(coco.annotations):
+        if annotation.image_id not in image_ids or annotation.category_id not in names:
+            raise _invalid(file, f"annotations.{number} names an unlisted image or category")
+        by_image[annotation.image_id].append(annotation)
+    # Exporters add parent categories that no box uses.
+    labels = sorted({names[annotation.category_id] for annotation in coco.annotations})
+
+    photos = []
+    for image in coco.images:
+        found = by_image[image.id]
+        xywh = np.array([annotation.bbox for annotation in found]).reshape(-1, 4)
+        classes = np.array([labels.index(names[annotation.category_id]) for annotation in found])
+        boxes = Boxes.certain(np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], classes)
+        if (areas(boxes.xyxy) <= 0).any():
+            raise _invalid(file, f"a box on {image.file_name} has no width or no height")
+        crowd = np.array([annotation.iscrowd for annotation in found], bool)
+        size = (image.width, image.height) if image.width and image.height else None
+        photos.append(LabelledPhoto(_find_photo(file, image), boxes[~crowd], boxes[crowd], size))
+    return Dataset(labels, sorted(photos, key=lambda photo: photo.path))
+
+
+def _find_file(path: Path, split: str) -> Path:
+    if path.is_file():
+        return path
+    folder = path / split if (path / split).is_dir() else path
+    files = [file for file in sorted(folder.glob("*.json")) if not file.name.startswith(".")]
+    if len(files) != 1:
+        raise _invalid(folder, f"expected one COCO .json file here, found {len(files)}")
+    return files[0]
+
+
+def _find_photo(file: Path, image: _Image) -> Path:
+    # Labelling tools write paths of their own machine, with either kind of slash.
+    written = PureWindowsPath(image.file_name)
+    for folder in (file.parent, file.parent / "images", file.parent.parent / "images"):
+        for path in (folder / written.as_posix(), folder / written.name):
+            if path.is_file():
+                return path
+    raise _invalid(file, f"the photo {image.file_name} is missing")
+
+
+def _invalid(path: Path, cause: str) -> CropScoutError:
+    return CropScoutError(Code.DATA_INVALID, f"{path}: {cause}")

@@ -1,0 +1,87 @@
+"""The two networks. `forward` is the tensor contract of a pack; `logits` is what trains."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+STRIDE_PX = 8
+HEAD_CHANNELS = 48
+CROP_PX = 48
+TYPICAL_BOX_PX = 22.5  # the working scale brings the median box to this size
+
+
+class Trunk(nn.Module):
+    """A timm backbone cut at stride 16."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body: Any = timm.create_model(
+            BACKBONE, pretrained=True, features_only=True, feature_cls="getter", out_indices=(2, 3)
+        )
+        self.channels: list[int] = self.body.feature_info.channels()
+        for layer in self.body.modules():
+            # On a CPU the gradients of the wide depthwise filters cost as much as all the rest.
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size[0] > 3:
+                layer.requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        # Batch normalisation after the first convolution absorbs the pixels' mean and scale.
+        return list(self.body(pixels.permute(0, 3, 1, 2).float()))
+
+
+def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Detector(nn.Module):
+    def __init__(self, trunk: Trunk, class_count: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.fine, self.coarse = (_convolution(c, HEAD_CHANNELS, 1) for c in trunk.channels)
+        self.head = nn.Sequential(*(_convolution(HEAD_CHANNELS, HEAD_CHANNELS, 3) for _ in (1, 2)))
+        self.output = nn.Conv2d(HEAD_CHANNELS, 4 + class_count, 1)
+        nn.init.normal_(self.output.weight, std=0.01)
+        self.output.bias = nn.Parameter(torch.tensor([0.0] * 4 + [-4.0] * class_count))
+
+    def logits(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """(n, h, w, 3) pixels to (n, cells, 4) boxes and (n, cells, classes) logits."""
+        fine, coarse = self.trunk(pixels)
+        merged = self.fine(fine) + functional.interpolate(self.coarse(coarse), scale_factor=2.0)
+        features = self.head(merged)
+        with torch.autocast("cpu", enabled=False):
+            cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
+        half_sides = cells[..., 2:4].clamp(max=4).exp() * (TYPICAL_BOX_PX / 2)
+        centres = cell_centres(*features.shape[2:]) + cells[..., :2] * STRIDE_PX
+        return torch.cat([centres - half_sides, centres + half_sides], dim=-1), cells[..., 4:]
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        boxes, logits = self.logits(pixels)
+        return boxes, logits.sigmoid()
+
+
+def cell_centres(rows: int, columns: int) -> Tensor:
+    """(cells, 2) as x, y in pixels, row by row."""
+    y, x = torch.meshgrid(torch.arange(rows), torch.arange(columns), indexing="ij")
+    return (torch.stack([x, y], dim=-1).reshape(-1, 2) + 0.5) * STRIDE_PX
+
+
+class Classifier(nn.Module):
+    """Scores each label, then debris."""
+
+    def __init__(self, trunk: Trunk, class_count: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        # One filter spans the crop, since it matters whether an insect is the thing in the middle.
+        self.head = nn.Sequential(nn.Conv2d(trunk.channels[1], 96, CROP_PX // 16), nn.ReLU())
+        self.output = nn.Conv2d(96, class_count + 1, 1)
+
+    def logits(self, pixels: Tensor) -> Tensor:
+        return torch.flatten(self.output(self.head(self.trunk(pixels)[1])), 1).float()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.logits(pixels).softmax(dim=1)

@@ -1,0 +1,52 @@
+"""What the detector is asked to predict at each cell, and its loss."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import complete_box_iou_loss
+
+from cropscout.arrays import Floats, Indices, Mask
+from cropscout.boxes import centres, iou
+
+from ..scenes import Scene, Scenes
+from .networks import STRIDE_PX, Detector, cell_centres
+
+SCENE_PX = 224
+BATCH = 10
+_CELLS = cell_centres(SCENE_PX // STRIDE_PX, SCENE_PX // STRIDE_PX).numpy()
+
+
+def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
+    """For each cell: the class it should find or -1, that target's box, and whether it counts."""
+    classes, xyxy = np.full(len(_CELLS), -1), np.zeros((len(_CELLS), 4), np.float32)
+    if len(scene.boxes):
+        boxes = scene.boxes.xyxy
+        radii = ((boxes[:, 2:] - boxes[:, :2]) * 0.27).clip(0.85 * STRIDE_PX, 2.2 * STRIDE_PX)
+        distances = np.square((_CELLS[:, None] - centres(boxes)) / radii).sum(axis=-1)
+        nearest = distances.argmin(axis=1)
+        classes = np.where(distances.min(axis=1) <= 1, scene.boxes.classes[nearest], -1)
+        xyxy = boxes[nearest]
+    low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
+    ignored = ((_CELLS[:, None] >= low) & (_CELLS[:, None] <= high)).all(axis=-1).any(axis=1)
+    return classes, xyxy, (classes >= 0) | ~ignored
+
+
+def detection_loss(detector: Detector, scenes: Scenes, rng: Generator) -> Tensor:
+    """Quality focal loss (Li et al. 2020), so that a score estimates its box's IoU, plus CIoU."""
+    batch = [scenes.draw(SCENE_PX, 1.0, rng) for _ in range(BATCH)]
+    classes, true_xyxy, counts = (
+        torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
+    )
+    xyxy, logits = detector.logits(torch.from_numpy(np.stack([scene.pixels for scene in batch])))
+
+    positive = classes >= 0
+    found, wanted = xyxy[positive], true_xyxy[positive]
+    quality = torch.from_numpy(iou(found.detach().numpy(), wanted.numpy()))
+    targets = torch.zeros_like(logits)
+    targets[positive, classes[positive]] = quality
+    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    focal = (entropy * (logits.sigmoid() - targets).square())[counts].sum()
+    box_loss: Tensor = complete_box_iou_loss(found, wanted, reduction="sum")
+    return (2 * focal + box_loss) / max(len(found), 5 * BATCH)

@@ -1,0 +1,159 @@
+"""Score a pack on labelled photos, through the very pipeline that serves it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from faster_coco_eval import COCO, COCOeval_faster
+from pydantic import BaseModel
+
+from cropscout.boxes import Boxes, areas, shared_area
+from cropscout.errors import Code, CropScoutError
+from cropscout.gateway.pipeline import run_pipeline
+from cropscout.packs.pack import Pack
+from cropscout.services.hosting import host_for
+from cropscout.settings import Settings
+from cropscout.v1.common_pb2 import PhotoSource
+
+from .dataset import Dataset, LabelledPhoto
+
+CURVE_FLOOR = 0.02  # the precision-recall curve goes down to this score
+
+
+class Scores(BaseModel):
+    """All at IoU 0.5. Precision, recall and counts are at the pack's threshold."""
+
+    ap50: float
+    precision: float | None
+    recall: float
+    count_error: float  # the mean of |found - true| / true over the photos that have boxes
+    found: int
+
+    def cells(self) -> list[str]:
+        precision = "none found" if self.precision is None else f"{self.precision:.1%}"
+        return [f"{self.ap50:.3f}", precision, f"{self.recall:.1%}", f"{self.count_error:.1%}"]
+
+
+class Evaluation(Scores):
+    pack: str
+    version: str
+    photos: int
+    boxes: int
+    without_second_stage: Scores | None
+
+
+def evaluate(pack: Pack, data: Dataset, settings: Settings) -> Evaluation:
+    truths = true_boxes(pack, data)
+
+    def scores_of(variant: Pack) -> Scores:
+        return score(predict(variant, data, settings), truths, variant.manifest.threshold)
+
+    return Evaluation(
+        **dict(scores_of(pack)),
+        pack=pack.manifest.name,
+        version=pack.manifest.version,
+        photos=len(data.photos),
+        boxes=data.box_count,
+        without_second_stage=scores_of(first_stage_of(pack)) if pack.manifest.classifier else None,
+    )
+
+
+def first_stage_of(pack: Pack) -> Pack:
+    return replace(pack, manifest=pack.manifest.model_copy(update={"classifier": None}))
+
+
+def true_boxes(pack: Pack, data: Dataset) -> list[Boxes]:
+    """With the pack's classes. A pack of one label is scored on a set of one, however named."""
+    labels = pack.manifest.label_names
+    if not data.box_count:
+        raise CropScoutError(Code.DATA_INVALID, "the data has no boxes to score against")
+    if len(labels) == len(data.labels) == 1:
+        return [photo.boxes for photo in data.photos]
+    if unknown := set(data.labels) - set(labels):
+        message = f"the pack knows {labels}, but the data also has {sorted(unknown)}"
+        raise CropScoutError(Code.DATA_INVALID, message)
+    classes = np.array([labels.index(label) for label in data.labels])
+    return [replace(photo.boxes, classes=classes[photo.boxes.classes]) for photo in data.photos]
+
+
+def predict(pack: Pack, data: Dataset, settings: Settings) -> list[Boxes]:
+    labels = pack.manifest.label_names
+
+    def boxes_on(labelled: LabelledPhoto) -> Boxes:
+        source = PhotoSource(content=labelled.open().content)
+        with labelled.named_in_errors():
+            findings = run_pipeline(clients, source, pack, CURVE_FLOOR).findings
+        boxes = Boxes(
+            np.array([finding.box for finding in findings]).reshape(-1, 4),
+            np.array([finding.score for finding in findings]),
+            np.array([labels.index(finding.label) for finding in findings], int),
+        )
+        ignored = shared_area(boxes.xyxy[:, None], labelled.ignored.xyxy).sum(axis=1)
+        return boxes[ignored <= areas(boxes.xyxy) / 2]
+
+    with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
+        return list(pool.map(boxes_on, data.photos))
+
+
+def score(predictions: list[Boxes], truths: list[Boxes], threshold: float) -> Scores:
+    kept = [boxes[boxes.scores >= threshold] for boxes in predictions]
+    found, matched = sum(map(len, kept)), _match(kept, truths)[1]
+    errors = [abs(len(k) - len(t)) / len(t) for k, t in zip(kept, truths, strict=True) if len(t)]
+    return Scores(
+        ap50=_match(predictions, truths)[0],
+        precision=matched / found if found else None,
+        recall=matched / sum(map(len, truths)),
+        count_error=float(np.mean(errors)),
+        found=found,
+    )
+
+
+def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
+    """The score at which as many photos are over-counted as under-counted.
+
+    As a median, it shrugs off the odd photo that was labelled carelessly.
+    """
+    exact = [
+        np.r_[np.sort(found.scores)[::-1], [CURVE_FLOOR] * len(true)][len(true) - 1]
+        for found, true in zip(predictions, truths, strict=True)
+        if len(true)
+    ]
+    return round(float(np.median(exact)), 3)
+
+
+def _match(predictions: list[Boxes], truths: list[Boxes]) -> tuple[float, int]:
+    """COCO's AP50 without its cap on detections, and the number of true boxes matched."""
+    if not any(map(len, predictions)):
+        return 0.0, 0
+    true_classes, counts = np.unique(Boxes.join(truths).classes, return_counts=True)
+    index = {
+        "images": [{"id": number} for number in range(len(truths))],
+        "categories": [{"id": position} for position in true_classes.tolist()],
+    }
+    truth, found = (COCO(index | {"annotations": _rows(side)}) for side in (truths, predictions))
+    evaluator = COCOeval_faster(truth, found, "bbox", print_function=lambda *_: None)
+    evaluator.params.iouThrs = np.array([0.5])
+    evaluator.params.maxDets = [max(map(len, predictions))]
+    evaluator.evaluate()
+    evaluator.accumulate()
+    precision, recall = evaluator.eval["precision"][0, :, :, 0], evaluator.eval["recall"][0, :, 0]
+    return float(precision.mean()), round(float(recall[:, 0] @ counts))
+
+
+def _rows(photos: list[Boxes]) -> list[dict[str, Any]]:
+    rows = (
+        {
+            "image_id": number,
+            "category_id": int(position),
+            "bbox": [x0, y0, x1 - x0, y1 - y0],
+            "area": (x1 - x0) * (y1 - y0),
+            "score": float(confidence),
+            "iscrowd": 0,
+        }
+        for number, boxes in enumerate(photos)
+        for (x0, y0, x1, y1), confidence, position in zip(
+            boxes.xyxy.tolist(), boxes.scores, boxes.classes, strict=True
+        )
+    )
+    return [row | {"id": number} for number, row in enumerate(rows, 1)]

@@ -1,0 +1,99 @@
+"""Random square views of labelled photos, at about the working scale."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cropscout.arrays import Floats, Pixels
+from cropscout.boxes import Boxes, areas, centres
+from cropscout.scale import working_scale
+
+from .dataset import LabelledPhoto
+
+MIN_SHOWN_SHARE = 0.6  # a target cut by the view's edge is ignored when less of it shows
+
+
+@dataclass(frozen=True)
+class Scene:
+    pixels: Pixels
+    boxes: Boxes
+    ignored: Boxes
+
+    def trimmed(self) -> Self:
+        side = len(self.pixels)
+        inside, ignored = self.boxes.clipped(side, side), self.ignored.clipped(side, side)
+        whole = areas(inside.xyxy) >= MIN_SHOWN_SHARE * areas(self.boxes.xyxy)
+        ignored = Boxes.join([ignored, inside[~whole]])
+        return replace(self, boxes=inside[whole], ignored=ignored[ignored.sizes > 0])
+
+
+@dataclass(frozen=True)
+class Source:
+    """A photo as serving decodes it, with its boxes in those pixels."""
+
+    scene: Scene
+    to_working: float
+
+    @classmethod
+    def load(cls, labelled: LabelledPhoto, working_pixels: int) -> Self:
+        photo = labelled.open()
+        scale = working_scale(photo.width, photo.height, working_pixels)
+        pixels = labelled.decode(scale)
+        x, y = pixels.shape[1] / photo.width, pixels.shape[0] / photo.height
+        scene = Scene(pixels, labelled.boxes.scaled(x, y), labelled.ignored.scaled(x, y))
+        return cls(scene, scale / x)
+
+    def view(self, side_px: int, zoom: float, rng: Generator) -> Scene:
+        """Mirrored and turned at random, and mostly near a target, since most ground is bare."""
+        scene = self.scene
+        scale = self.to_working * zoom * np.exp(rng.normal(0, 0.06, 2))
+        reach = side_px / 2 / scale
+        size = np.array(scene.pixels.shape[1::-1])
+        centre = rng.uniform(0, size)
+        if len(scene.boxes) and rng.random() < 0.8:
+            centre = rng.choice(centres(scene.boxes.xyxy)) + rng.uniform(-0.9, 0.9, 2) * reach
+        centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(size - 0.9 * reach, reach))
+        linear = rng.permutation(np.diag(scale * rng.choice([-1, 1], 2)))
+        offset = side_px / 2 - linear @ centre
+
+        def moved(boxes: Boxes) -> Boxes:
+            corners = boxes.xyxy.reshape(-1, 2, 2) @ linear.T + offset
+            return replace(boxes, xyxy=np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32))
+
+        # OpenCV counts from the centres of pixels, and boxes from their corners.
+        affine = np.c_[linear, offset + linear.sum(axis=1) / 2 - 0.5]
+        pixels = cv2.warpAffine(scene.pixels, affine, (side_px, side_px))
+        return Scene(pixels, moved(scene.boxes), moved(scene.ignored)).trimmed()
+
+
+class Scenes:
+    """The photos as they are, under a little variation of scale and light."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        self.sources = sources
+        # A photo with many boxes has more to teach, and was labelled with more care.
+        weights = np.array([len(source.scene.boxes) + 5.0 for source in sources])
+        self.chances = weights / weights.sum()
+
+    def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
+        """A scene with `detail` pixels to each pixel of the working scale."""
+        source = self.sources[rng.choice(len(self.sources), p=self.chances)]
+        scene = source.view(side_px, detail * log_uniform(rng, 0.78, 1.35), rng)
+        gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))
+        levels = np.linspace(0, 1, 256)[:, None] ** log_uniform(rng, 0.75, 1.3)
+        pixels = apply_curves(scene.pixels, levels * gains * 255)
+        if rng.random() < 0.15:
+            pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1) * detail)
+        return replace(scene, pixels=pixels)
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def apply_curves(pixels: Pixels, curves: Floats) -> Pixels:
+    """`curves` has shape (256, 3): what each level of each channel becomes."""
+    return cv2.LUT(pixels, curves.clip(0, 255).astype(np.uint8)[None])
