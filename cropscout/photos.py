@@ -19,6 +19,7 @@ from cropscout.errors import Code, CropScoutError
 MAX_BYTES = 64 * 2**20
 MAX_JPEG_MEGAPIXELS = 210
 MAX_OTHER_MEGAPIXELS = 64
+MAX_PREVIEW_PX = 4096
 MEDIA_TYPES = {
     "JPEG": "image/jpeg",
     "PNG": "image/png",

@@ -1,13 +1,21 @@
 """Every setting, read from CROPSCOUT_* variables. docs/settings.md explains them."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
-from pydantic import Field, FilePath, HttpUrl, PositiveFloat, PositiveInt, SecretStr
-from pydantic import model_validator
+from pydantic import (
+    Field,
+    FilePath,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -65,4 +73,9 @@ class Settings(BaseSettings):
             raise ValueError("S3_ENDPOINT needs S3_ACCESS_KEY and S3_SECRET_KEY")
         if bool(self.tls_certificate) != bool(self.tls_key):
             raise ValueError("TLS_CERTIFICATE and TLS_KEY go together")
+        if self.metrics_port and not self.metrics_token:
+            raise ValueError("METRICS_PORT needs METRICS_TOKEN")
+        url = self.database_url.get_secret_value() if self.database_url else "sqlite:///"
+        if not re.match(r"sqlite:///|postgres(ql)?(\+\w+)?://", url):
+            raise ValueError("DATABASE_URL must start with postgresql:// or sqlite:///")
         return self

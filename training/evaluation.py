@@ -18,7 +18,7 @@ from cropscout.v1.common_pb2 import PhotoSource
 
 from .dataset import Dataset, LabelledPhoto
 
-CURVE_FLOOR = 0.02  # the precision-recall curve goes down to this score
+CURVE_FLOOR = 0.05  # the precision-recall curve goes down to this score
 
 
 class Scores(BaseModel):

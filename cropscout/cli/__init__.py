@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from cropscout.errors import CropScoutError, describe
 
-from . import models
+from . import accounts, analyze, models, packs, serve, upkeep
 
 app = typer.Typer(
     help="Crop pest and disease monitoring from field photos.",
@@ -15,8 +15,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(models.train)
-app.command()(models.evaluate)
+for command in (analyze.analyze, analyze.demo, serve.serve, models.train, models.evaluate):
+    app.command()(command)
+for command in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
+    app.command(rich_help_panel="Administration")(command)
+app.add_typer(packs.packs, name="packs")
+for name, group in (("organizations", accounts.organizations), ("keys", accounts.keys)):
+    app.add_typer(group, name=name, no_args_is_help=True, rich_help_panel="Administration")
 
 
 def main() -> None:

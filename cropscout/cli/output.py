@@ -1,16 +1,22 @@
 """Results go to standard output, progress and errors to standard error."""
 
+import sys
+
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
 
 # Markup is off, since a file may be named "[red]".
-out = Console(markup=False, highlight=False, emoji=False)
+out = Console(
+    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 999
+)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 
-def progress_bar() -> Progress:
-    return Progress(console=err, transient=True, redirect_stdout=False, disable=not err.is_terminal)
+def progress_bar(unless_printing: bool = False) -> Progress:
+    """Shown on a terminal only. Lines printed to that terminal meanwhile would tear it."""
+    hidden = not err.is_terminal or (unless_printing and out.is_terminal)
+    return Progress(console=err, transient=True, redirect_stdout=False, disable=hidden)
 
 
 def table(*headers: str) -> Table:

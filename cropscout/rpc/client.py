@@ -83,11 +83,11 @@ class Connection:
 
 class Clients:
     def __init__(self, connections: Mapping[str, Connection]) -> None:
-        self._connections = connections
+        self.connections = connections
         channels = cast(Mapping[str, grpc.Channel], connections)
         self.ingest = IngestServiceStub(channels["ingest"])
         self.detector = DetectorServiceStub(channels["detector"])
         self.classifier = ClassifierServiceStub(channels["classifier"])
 
     def readiness(self) -> dict[str, bool]:
-        return {name: connection.is_ready() for name, connection in self._connections.items()}
+        return {name: connection.is_ready() for name, connection in self.connections.items()}

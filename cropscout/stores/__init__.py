@@ -7,6 +7,8 @@ from cropscout.errors import Code, CropScoutError
 from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
 
+OBJECTS_FOLDER = "objects"
+
 
 class Store(Protocol):
     def put(self, key: str, content: bytes) -> None:
@@ -28,7 +30,7 @@ def open_store(settings: Settings) -> Store:
         return S3Store(settings)
     from .folder import FolderStore
 
-    return FolderStore(settings.data_dir / "objects")
+    return FolderStore(settings.data_dir / OBJECTS_FOLDER)
 
 
 def photo_key(photo: StoredPhoto) -> str:

@@ -1,5 +1,6 @@
 """The analysis as users see it, from REST and from `analyze --json`."""
 
+import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from typing import Literal, Self
@@ -11,8 +12,15 @@ from cropscout.packs.pack import Pack
 from cropscout.v1.common_pb2 import Box, Detection
 from cropscout.v1.ingest_pb2 import PhotoInfo
 
+from . import examples
+
 EARLIEST_PLAUSIBLE = datetime(2001, 1, 1, tzinfo=UTC)  # clocks reset to 1970, 1980 or 2000
 CLOCK_TOLERANCE = timedelta(days=1)  # a clock in the wrong zone is not a broken one
+
+
+def printable(name: str, limit: int | None = 255) -> str:
+    """A file name without the control characters and stray bytes that no output can carry."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", name[:limit])
 
 
 class Status(StrEnum):
@@ -125,8 +133,16 @@ class Result(BaseModel):
     warnings: list[Caution]
 
 
+class EarlierResult(Result):
+    pack: PackUsed
+    replaced_at: datetime
+
+
 class Analysis(BaseModel):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        json_schema_serialization_defaults_required=True,
+        json_schema_extra={"examples": [examples.ANALYSIS]},
+    )
 
     id: str
     status: Status
@@ -143,6 +159,7 @@ class Analysis(BaseModel):
     location: None = None
     warnings: list[Caution] = []
     error: Failure | None = None
+    pruned_at: datetime | None = Field(None, description="When retention deleted the photo")
     created_at: datetime
     updated_at: datetime
 

@@ -8,7 +8,6 @@ from cropscout.photos import Photo, encode_jpeg
 from cropscout.v1.common_pb2 import Detection
 
 DEFAULT_SIDE_PX = 1024
-MAX_SIDE_PX = 4096
 # Told apart with any common colour blindness, and none is the yellow of a card.
 _COLOURS = [(220, 38, 127), (0, 114, 178), (213, 94, 0), (0, 158, 115), (120, 94, 240), (0, 0, 0)]
 

@@ -3,7 +3,7 @@ import hashlib
 import grpc
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.photos import Photo
+from cropscout.photos import MAX_PREVIEW_PX, Photo
 from cropscout.rpc.server import Service
 from cropscout.stores import Store, photo_bytes, photo_key
 from cropscout.v1 import ingest_pb2 as messages
@@ -11,7 +11,7 @@ from cropscout.v1 import ingest_pb2_grpc
 from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
 
 from .metadata import read_camera, read_position, read_time
-from .preview import DEFAULT_SIDE_PX, MAX_SIDE_PX, render_preview
+from .preview import DEFAULT_SIDE_PX, render_preview
 
 
 class Ingest(ingest_pb2_grpc.IngestServiceServicer, Service):
@@ -51,8 +51,8 @@ class Ingest(ingest_pb2_grpc.IngestServiceServicer, Service):
     def RenderPreview(
         self, request: messages.RenderPreviewRequest, context: object
     ) -> messages.RenderPreviewResponse:
-        if request.long_side_px > MAX_SIDE_PX:
-            raise CropScoutError(Code.INVALID_REQUEST, f"long_side_px is over {MAX_SIDE_PX}")
+        if request.long_side_px > MAX_PREVIEW_PX:
+            raise CropScoutError(Code.INVALID_REQUEST, f"long_side_px is over {MAX_PREVIEW_PX}")
         photo = Photo(photo_bytes(self._store, request.photo))
         jpeg = render_preview(photo, request.long_side_px or DEFAULT_SIDE_PX, request.detections)
         return messages.RenderPreviewResponse(jpeg=jpeg)

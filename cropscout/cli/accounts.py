@@ -1,0 +1,95 @@
+"""Commands for organizations and keys. They work on the database, so they need no key."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cropscout.gateway.accounts.roles import Role
+from cropscout.settings import Settings
+
+from . import output
+
+if TYPE_CHECKING:
+    from cropscout.gateway.database import Database
+
+organizations = typer.Typer(help="Organizations, which see nothing of each other.")
+keys = typer.Typer(help="API keys.")
+OrganizationName = Annotated[str, typer.Option("--organization")]
+
+
+@contextmanager
+def _opened(organization: str = "default") -> Iterator[tuple["Database", str]]:
+    from cropscout.gateway.accounts.service import find_organization
+    from cropscout.gateway.parts import open_database
+
+    with open_database(Settings()) as database:
+        yield database, find_organization(database, organization).id
+
+
+@organizations.command("create")
+def create_organization(name: str) -> None:
+    """Create one, and print its first admin key."""
+    from pydantic import TypeAdapter
+
+    from cropscout.gateway.accounts import schemas, service
+
+    with _opened() as (database, _):
+        name = TypeAdapter(schemas.Name).validate_python(name)
+        print(service.create_organization(database, name).key)
+
+
+@organizations.command("list")
+def list_organizations() -> None:
+    """List them all."""
+    import sqlalchemy as sa
+
+    from cropscout.gateway.accounts.models import Organization
+    from cropscout.gateway.database import EVERYONE
+
+    table = output.table("Name", "Id")
+    with _opened() as (database, _), database.read(EVERYONE) as session:
+        for organization in session.scalars(sa.select(Organization).order_by(Organization.name)):
+            table.add_row(organization.name, organization.id)
+    output.out.print(table)
+
+
+@keys.command("create")
+def create_key(
+    name: str,
+    role: Role = Role.MEMBER,
+    organization: OrganizationName = "default",
+    requests_per_minute: int | None = None,
+) -> None:
+    """Create a key and print it. Only its hash is kept."""
+    from cropscout.gateway.accounts import schemas, service
+
+    request = schemas.KeyRequest(name=name, role=role, requests_per_minute=requests_per_minute)
+    with _opened(organization) as (database, owner), database.write(owner) as session:
+        created = service.create_key(session, owner, request)
+    print(created.key)
+
+
+@keys.command("list")
+def list_keys(organization: OrganizationName = "default") -> None:
+    """List an organization's keys."""
+    import sqlalchemy as sa
+
+    from cropscout.gateway.accounts.models import ApiKey
+
+    table = output.table("Id", "Name", "Role", "State")
+    table.columns[0].no_wrap = True
+    with _opened(organization) as (database, owner), database.read(owner) as session:
+        for key in session.scalars(sa.select(ApiKey).order_by(ApiKey.created_at)):
+            table.add_row(key.id, key.name, key.role, "revoked" if key.revoked_at else "live")
+    output.out.print(table)
+
+
+@keys.command("revoke")
+def revoke_key(key_id: str, organization: OrganizationName = "default") -> None:
+    """Revoke a key by its id."""
+    from cropscout.gateway.accounts import service
+
+    with _opened(organization) as (database, owner):
+        service.revoke_key(database, owner, key_id)

@@ -1,0 +1,91 @@
+"""`cropscout serve`: everything in one process, or one part."""
+
+import logging
+import signal
+import sys
+import threading
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.settings import Settings
+
+log = logging.getLogger(__name__)
+DRAIN_S = 30
+
+
+class Part(StrEnum):
+    GATEWAY = "gateway"
+    INGEST = "ingest"
+    DETECTOR = "detector"
+    CLASSIFIER = "classifier"
+
+
+def serve(
+    service: Annotated[Part | None, Argument(help="One part; by default, everything.")] = None,
+    host: str = "127.0.0.1",
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="8000 for REST, 50051 for a gRPC service.")
+    ] = None,
+) -> None:
+    """Run the REST API with all its services, or one part of a cluster."""
+    from cropscout.observability.setup import start_logs, start_traces
+
+    settings = Settings()
+    start_logs(service or Part.GATEWAY, settings)
+    start_traces(service or Part.GATEWAY, settings)
+    if service in (None, Part.GATEWAY):
+        _serve_gateway(settings, host, 8000 if port is None else port)
+    else:
+        _serve_service(str(service), settings, host, 50051 if port is None else port)
+
+
+def _serve_gateway(settings: Settings, host: str, port: int) -> None:
+    """It hosts each service that the settings give no address for."""
+    import uvicorn
+
+    from cropscout.gateway.accounts.service import ensure_admin_key
+    from cropscout.gateway.app import create_app
+    from cropscout.gateway.packs.service import publish_shipped
+    from cropscout.gateway.parts import open_parts
+
+    # Once it has drained, uvicorn raises the signal again; this lets the services close too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with open_parts(settings) as parts:
+        publish_shipped(parts.store)
+        if secret := ensure_admin_key(parts.database, settings):
+            print(f"\nYour admin API key, shown only this once:\n\n    {secret}\n", flush=True)
+        if not settings.database_url:
+            log.info("Data is kept in %s", settings.data_dir)
+        uvicorn.run(
+            create_app(parts),
+            host=host,
+            port=port,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=DRAIN_S,
+            timeout_keep_alive=75,  # longer than proxies keep an idle connection
+        )
+
+
+def _serve_service(name: str, settings: Settings, host: str, port: int) -> None:
+    from cropscout.observability.setup import start_metrics_port
+    from cropscout.rpc.server import start_server
+    from cropscout.services.hosting import build_services
+
+    if not settings.service_token and host not in ("127.0.0.1", "localhost", "::1"):
+        message = f"set CROPSCOUT_SERVICE_TOKEN to listen on {host}: a service reaches all photos"
+        raise CropScoutError(Code.INVALID_REQUEST, message)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    address = f"[{host}]" if ":" in host else host
+    server, port = start_server(build_services([name], settings), f"{address}:{port}", settings)
+    start_metrics_port(host, settings)
+    log.info("%s is listening on %s:%d", name, address, port)
+    stop.wait()
+    log.info("draining")
+    server.stop(DRAIN_S).wait()

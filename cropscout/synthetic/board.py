@@ -1,0 +1,33 @@
+"""A whole synthetic trap board whose moths are known."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cropscout.arrays import Floats, Pixels
+
+from . import clutter
+from .moths import draw_moth
+from .sprites import blotches
+
+DEBRIS = (clutter.draw_lure, clutter.draw_clip, clutter.draw_leaf, clutter.draw_leaf)
+
+
+def draw_board(
+    moth_count: int = 24, size: tuple[int, int] = (1536, 1152), seed: int = 0
+) -> tuple[Pixels, Floats]:
+    """The picture and its moths' boxes. Each thing has a cell of its own, so none overlap."""
+    rng, (width, height) = np.random.default_rng(seed), size
+    light = cv2.resize(1 + 0.025 * blotches(rng, 4), size)[..., None]
+    pixels = (light * np.array([222, 226, 218], np.float32)).clip(0, 255).astype(np.uint8)
+    clutter.print_grid(pixels, width / 9, 0, rng)
+
+    pitch = math.sqrt(width * height / (1.5 * (moth_count + len(DEBRIS)) + 10))
+    cells = np.mgrid[: int(width / pitch), : int(height / pitch)].reshape(2, -1).T
+    places = iter((rng.permutation(cells) + rng.uniform(0.4, 0.6, cells.shape)) * pitch)
+    for draw in DEBRIS:
+        draw(rng).lay_on(pixels, next(places), min(0.7 * pitch, width / 12), rng)
+    lengths = min(0.6 * pitch, width / 20) * rng.uniform(0.8, 1.1, moth_count)
+    boxes = [draw_moth(rng).lay_on(pixels, next(places), length, rng) for length in lengths]
+    return cv2.GaussianBlur(pixels, (0, 0), 0.7), np.array(boxes).reshape(-1, 4)

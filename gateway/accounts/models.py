@@ -1,0 +1,22 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..database import Owned, Record
+
+
+class Organization(Record):
+    __tablename__ = "organizations"
+
+    name: Mapped[str] = mapped_column(unique=True)
+
+
+class ApiKey(Owned, Record):
+    __tablename__ = "api_keys"
+
+    name: Mapped[str]
+    role: Mapped[str]
+    secret_sha256: Mapped[str] = mapped_column(unique=True)
+    from_setting: Mapped[bool] = mapped_column(default=False)  # set by CROPSCOUT_ADMIN_KEY
+    requests_per_minute: Mapped[int | None]
+    revoked_at: Mapped[datetime | None]

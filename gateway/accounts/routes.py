@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Query
+
+from ..dependencies import Admin, Identifier, Parts
+from ..paging import Page, PageQuery, read_page
+from . import service
+from .models import ApiKey
+from .schemas import CreatedKey, Key, KeyRequest
+
+router = APIRouter(prefix="/keys", tags=["keys"])
+
+
+@router.post("", status_code=201)
+def create_key(request: KeyRequest, caller: Admin, parts: Parts) -> CreatedKey:
+    with parts.database.write(caller.organization_id) as session:
+        return service.create_key(session, caller.organization_id, request)
+
+
+@router.get("")
+def list_keys(query: Annotated[PageQuery, Query()], caller: Admin, parts: Parts) -> Page[Key]:
+    with parts.database.read(caller.organization_id) as session:
+        return read_page(session, ApiKey, sa.true(), query, Key.model_validate)
+
+
+@router.delete("/{key_id}", status_code=204)
+def revoke_key(key_id: Identifier, caller: Admin, parts: Parts) -> None:
+    """It stops working at once, on every gateway."""
+    service.revoke_key(parts.database, caller.organization_id, key_id)

@@ -1,0 +1,31 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .roles import Role
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class KeyRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", from_attributes=True)
+
+    name: Name = Field(examples=["north-field-gateway"])
+    role: Role = Role.MEMBER
+    requests_per_minute: int | None = Field(
+        None, ge=1, le=10**6, description="On each gateway. Null means the server's default."
+    )
+
+
+class Key(KeyRequest):
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    created_at: datetime
+    updated_at: datetime
+    revoked_at: datetime | None
+
+
+class CreatedKey(Key):
+    key: str = Field(description="The secret. It is shown only this once.")

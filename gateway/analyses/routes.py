@@ -1,0 +1,136 @@
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from anyio import to_thread
+from fastapi import APIRouter, Form, Header, Query, Request, Response, UploadFile
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from cropscout.packs.library import DEFAULT_PACK
+
+from ..accounts.schemas import Name
+from ..dependencies import Identifier, Member, Parts, Viewer
+from ..paging import Page, PageQuery, read_page, within_the_calendar
+from . import service
+from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord
+from .schemas import Analysis, EarlierResult, Status, printable
+from .waiting import MAX_WAIT_S, preferred_wait_s
+
+router = APIRouter(prefix="/analyses", tags=["analyses"])
+
+Prefer = Annotated[
+    str,
+    Header(description=f"Wait up to {MAX_WAIT_S} seconds for the result.", examples=["wait=30"]),
+]
+_FINISHED: dict[int | str, dict[str, Any]] = {
+    200: {"model": Analysis, "description": "The analysis already existed, and is finished"}
+}
+
+
+class AnalysisForm(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    photo: UploadFile = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
+    pack: Name = DEFAULT_PACK
+    taken_at: Annotated[datetime, AfterValidator(within_the_calendar)] | None = Field(
+        None, description="Wins over EXIF", examples=["2026-07-01T06:00:00+08:00"]
+    )
+    external_id: Name | None = Field(None, description="Your own reference", examples=["trap-7"])
+
+
+class AnalysisQuery(PageQuery):
+    status: Status | None = None
+    external_id: Name | None = None
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_description="Photo and record are durable, and the result is still to come",
+    responses=_FINISHED | {201: {"model": Analysis, "description": "New, and finished in time"}},
+)
+async def create_analysis(
+    form: Annotated[AnalysisForm, Form(media_type="multipart/form-data")],
+    caller: Member,
+    parts: Parts,
+    request: Request,
+    response: Response,
+    prefer: Prefer = "",
+) -> Analysis:
+    """The same bytes for the same pack are one analysis, so resending is safe and retries a failure."""
+
+    def accept() -> tuple[AnalysisRecord, bool]:
+        name = printable(form.photo.filename or "photo")
+        content = form.photo.file.read()
+        upload = service.Upload(name, content, form.pack, form.taken_at, form.external_id)
+        return service.accept(parts, caller.organization_id, upload)
+
+    record, is_new = await to_thread.run_sync(accept, limiter=request.app.state.photos_in_memory)
+    await form.photo.close()
+    return await _answer(record, 201 if is_new else 200, prefer, request, response)
+
+
+@router.get("")
+def list_analyses(
+    query: Annotated[AnalysisQuery, Query()], caller: Viewer, parts: Parts
+) -> Page[Analysis]:
+    """Newest first."""
+    filters = query.model_dump(include={"status", "external_id"}, exclude_none=True)
+    where = sa.and_(sa.true(), *(getattr(AnalysisRecord, k) == v for k, v in filters.items()))
+    with parts.database.read(caller.organization_id) as session:
+        return read_page(session, AnalysisRecord, where, query, AnalysisRecord.present)
+
+
+@router.get("/{analysis_id}")
+def get_analysis(analysis_id: Identifier, caller: Viewer, parts: Parts) -> Analysis:
+    return service.get(parts, caller.organization_id, analysis_id).present()
+
+
+@router.delete("/{analysis_id}", status_code=204)
+def delete_analysis(analysis_id: Identifier, caller: Member, parts: Parts) -> None:
+    """The photo goes too, unless another analysis uses it."""
+    service.delete(parts, caller.organization_id, analysis_id)
+
+
+@router.post("/{analysis_id}/reanalyze", status_code=202, responses=_FINISHED)
+async def reanalyze(
+    analysis_id: Identifier,
+    caller: Member,
+    parts: Parts,
+    request: Request,
+    response: Response,
+    prefer: Prefer = "",
+) -> Analysis:
+    """Run the current version of the pack, and keep the earlier result."""
+    record = await run_in_threadpool(service.reanalyse, parts, caller.organization_id, analysis_id)
+    return await _answer(record, 200, prefer, request, response)
+
+
+@router.get("/{analysis_id}/earlier-results")
+def list_earlier_results(
+    analysis_id: Identifier, query: Annotated[PageQuery, Query()], caller: Viewer, parts: Parts
+) -> Page[EarlierResult]:
+    def present(row: EarlierResultRecord) -> EarlierResult:
+        return EarlierResult(**dict(row.result), pack=row.pack, replaced_at=row.created_at)
+
+    with parts.database.read(caller.organization_id) as session:
+        where = EarlierResultRecord.analysis_id == service.find(session, analysis_id).id
+        return read_page(session, EarlierResultRecord, where, query, present)
+
+
+async def _answer(
+    record: AnalysisRecord,
+    status_if_finished: int,
+    prefer: str,
+    request: Request,
+    response: Response,
+) -> Analysis:
+    state = request.app.state
+    state.workers.nudge()
+    reload = partial(service.get, state.parts, record.organization_id, record.id)
+    record = await state.waiting.until_finished(record, reload, preferred_wait_s(prefer))
+    response.status_code = 202 if record.status in UNFINISHED else status_if_finished
+    response.headers["Location"] = f"/v1/analyses/{record.id}"
+    return record.present()

@@ -1,0 +1,61 @@
+"""The REST application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from anyio import CapacityLimiter
+from fastapi import FastAPI
+
+from . import monitoring, problems
+from .accounts import routes as keys
+from .analyses import pictures
+from .analyses import routes as analyses
+from .analyses.waiting import Waiting
+from .analyses.workers import Workers
+from .guard import OPEN_PATHS, Guard
+from .packs import routes as packs
+from .parts import GatewayParts
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what the guard and the error handlers do, which routes do not declare."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
+                content = operation["responses"]["default"]["content"]
+                schema = {"$ref": "#/components/schemas/Problem"}
+                content.clear()
+                content[problems.MEDIA_TYPE] = {"schema": schema}
+        return document
+
+
+def create_app(parts: GatewayParts) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.parts, app.state.waiting = parts, Waiting()
+        app.state.photos_in_memory = CapacityLimiter(2 * parts.settings.workers)
+        with Workers(parts, app.state.waiting.finished) as app.state.workers:
+            yield
+
+    app = _App(
+        title="CropScout",
+        summary="Crop pest and disease monitoring from field photos.",
+        version=version("cropscout"),
+        lifespan=lifespan,
+        docs_url=None,  # both stock viewers load scripts from a CDN
+        redoc_url=None,
+        responses={"default": {"model": problems.Problem, "description": "An RFC 9457 problem"}},
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # the guard does these
+    )
+    for module in (analyses, pictures, packs, keys):
+        app.include_router(module.router, prefix="/v1")
+    app.include_router(monitoring.router)
+    problems.handle_errors(app)
+    app.add_middleware(Guard, parts=parts)
+    return app

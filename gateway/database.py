@@ -1,0 +1,175 @@
+"""Sessions on SQLite or PostgreSQL, each confined to one organization."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from enum import Enum
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlalchemy import event, orm
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.settings import Settings
+
+SQLITE_FILE = "cropscout.db"
+
+
+class Everyone(Enum):
+    """The scope of work that no single organization asked for, such as the queue's."""
+
+    EVERYONE = "everyone"
+
+
+EVERYONE = Everyone.EVERYONE
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """SQLite drops offsets, so every instant goes in as UTC."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+class JsonOf(sa.TypeDecorator[Any]):
+    impl = sa.Text
+    cache_ok = True
+
+    def __init__(self, schema: type[BaseModel]) -> None:
+        super().__init__()
+        self.schema = schema
+
+    def process_bind_param(self, value: BaseModel | None, dialect: object) -> str | None:
+        return None if value is None else value.model_dump_json()
+
+    def process_result_value(self, value: str | None, dialect: object) -> BaseModel | None:
+        return None if value is None else self.schema.model_validate_json(value)
+
+
+class Record(orm.DeclarativeBase):
+    metadata = sa.MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map = {datetime: UtcTime}  # noqa: RUF012
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id, sort_order=-1)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+
+
+class Owned:
+    """A record that only its organization's sessions can see."""
+
+    organization_id: Mapped[str] = mapped_column(sa.ForeignKey("organizations.id"))
+
+
+class _ScopedSession(Session):
+    scope: str | Everyone
+
+
+@event.listens_for(_ScopedSession, "do_orm_execute")
+def _confine(state: orm.ORMExecuteState) -> None:
+    assert isinstance(state.session, _ScopedSession)
+    if (scope := state.session.scope) is not EVERYONE:
+        own = orm.with_loader_criteria(
+            Owned, lambda table: table.organization_id == scope, include_aliases=True
+        )
+        state.statement = state.statement.options(own)
+
+
+@event.listens_for(_ScopedSession, "before_attach")
+def _assign_owner(session: _ScopedSession, record: Record) -> None:
+    if isinstance(record, Owned) and session.scope is not EVERYONE:
+        record.organization_id = session.scope
+
+
+class Database:
+    def __init__(self, url: sa.URL) -> None:
+        self.is_embedded = url.get_backend_name() == "sqlite"
+        if self.is_embedded:
+            self.reader = _sqlite_engine(url, "BEGIN", max_overflow=-1)
+            # Writers queue for one connection, which is far quicker than SQLite's own back-off.
+            self.writer = _sqlite_engine(url, "BEGIN IMMEDIATE", pool_size=1, max_overflow=0)
+        else:
+            self.reader = self.writer = sa.create_engine(
+                url.set(drivername="postgresql+psycopg2"),
+                pool_size=10,
+                pool_pre_ping=True,
+                hide_parameters=True,
+                connect_args={"connect_timeout": 3, "tcp_user_timeout": 15_000},
+            )
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        if settings.database_url:
+            return cls(sa.make_url(settings.database_url.get_secret_value()))
+        return cls.in_folder(settings.data_dir)
+
+    @classmethod
+    def in_folder(cls, folder: Path, file: str = SQLITE_FILE) -> Self:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / file).touch(mode=0o600)
+        return cls(sa.URL.create("sqlite", database=str(folder / file)))
+
+    def read(self, scope: str | Everyone) -> AbstractContextManager[Session]:
+        return _transaction(self.reader, scope)
+
+    def write(self, scope: str | Everyone) -> AbstractContextManager[Session]:
+        return _transaction(self.writer, scope)
+
+    def close(self) -> None:
+        self.reader.dispose()
+        self.writer.dispose()
+
+
+@contextmanager
+def _transaction(engine: sa.Engine, scope: str | Everyone) -> Iterator[Session]:
+    try:
+        with _ScopedSession(engine, expire_on_commit=False) as session, session.begin():
+            session.scope = scope
+            yield session
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        cause = getattr(error, "orig", None)
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "pgcode", None)
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"):
+            raise CropScoutError(Code.STORAGE_FULL, "the database's disk is full") from error
+        outage = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
+        if outage or getattr(error, "connection_invalidated", False):
+            raise CropScoutError(Code.UNAVAILABLE, "the database cannot be reached") from error
+        raise
+
+
+def _sqlite_engine(url: sa.URL, begin: str, **pool: int) -> sa.Engine:
+    arguments = {"timeout": 30, "isolation_level": None}
+    engine = sa.create_engine(url, connect_args=arguments, hide_parameters=True, **pool)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine

@@ -1,0 +1,88 @@
+"""Analyse files with no database: the same services and pipeline, and nothing stored."""
+
+import os
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.pack import Pack
+from cropscout.photos import SUFFIXES, read_file
+from cropscout.rpc.client import Clients
+from cropscout.services.hosting import host_for
+from cropscout.settings import Settings
+from cropscout.v1.common_pb2 import PhotoSource
+from cropscout.v1.ingest_pb2 import InspectPhotoRequest, RenderPreviewRequest
+
+from .analyses.schemas import Analysis, Failure, PackUsed, PhotoFacts, Status, printable
+from .pipeline import run_pipeline
+
+ANNOTATED_SIDE_PX = 3072
+SavePicture = Callable[[Path, bytes], None]
+
+
+def find_photos(paths: Iterable[Path], skip: Callable[[Path], bool]) -> list[Path]:
+    """A file counts whatever its name. In a folder, photos count and hidden files do not."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+            continue
+        before = len(found)
+        # An unreadable folder goes on the list, to be named like any other bad file.
+        for root, folders, names in os.walk(path, onerror=lambda e: found.append(Path(e.filename))):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            files = (Path(root, name) for name in sorted(names) if not name.startswith("."))
+            found += [file for file in files if file.suffix.lower() in SUFFIXES and not skip(file)]
+        if len(found) == before:
+            raise CropScoutError(Code.NOT_FOUND, f"{path} holds no photos")
+    return list(dict.fromkeys(found))
+
+
+def analyse_files(
+    paths: Iterable[Path], pack: Pack, settings: Settings, save_picture: SavePicture | None = None
+) -> Iterator[tuple[Path, Analysis]]:
+    """In order, with a bounded number in progress."""
+    threads = 2 * settings.workers
+    pending: deque[Future[tuple[Path, Analysis]]] = deque()
+    with host_for([pack], settings) as clients, ThreadPoolExecutor(threads) as pool:
+        for path in paths:
+            pending.append(pool.submit(_analyse, path, pack, clients, settings, save_picture))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _analyse(
+    path: Path, pack: Pack, clients: Clients, settings: Settings, save_picture: SavePicture | None
+) -> tuple[Path, Analysis]:
+    photo, result, failure = PhotoFacts(name=printable(path.name)), None, None
+    try:
+        source = PhotoSource(content=read_file(path))
+        info = clients.ingest.InspectPhoto(InspectPhotoRequest(photo=source)).info
+        photo = PhotoFacts.of(photo.name, info, settings.timezone)
+        result = run_pipeline(clients, source, pack)
+        if save_picture:
+            boxes = [finding.as_detection() for finding in result.findings]
+            request = RenderPreviewRequest(
+                photo=source, long_side_px=ANNOTATED_SIDE_PX, detections=boxes
+            )
+            save_picture(path, clients.ingest.RenderPreview(request).jpeg)
+    except CropScoutError as error:
+        result, failure = None, Failure.of(error)
+    # As on the server, the same bytes and pack are one analysis.
+    identity = f"{photo.sha256 or printable(str(path))}/{pack.digest}"
+    analysis = Analysis(
+        id=str(uuid.uuid5(uuid.NAMESPACE_OID, identity)),
+        status=Status.FAILED if failure else Status.DONE,
+        pack=PackUsed.of(pack),
+        photo=photo,
+        error=failure,
+        created_at=(finished_at := datetime.now(UTC)),
+        updated_at=finished_at,
+    )
+    return path, analysis.with_result(result)

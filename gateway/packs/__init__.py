@@ -1,0 +1,1 @@
+"""The packs that an organization can use: the shipped ones, and its own uploads."""
