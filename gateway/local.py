@@ -27,13 +27,16 @@ SavePicture = Callable[[Path, bytes], None]
 def find_photos(paths: Iterable[Path], skip: Callable[[Path], bool]) -> list[Path]:
     """A file counts whatever its name. In a folder, photos count and hidden files do not."""
     found: list[Path] = []
+
+    def unreadable(error: OSError) -> None:
+        found.append(Path(error.filename))  # to be named like any other bad file
+
     for path in paths:
         if not path.is_dir():
             found.append(path)
             continue
         before = len(found)
-        # An unreadable folder goes on the list, to be named like any other bad file.
-        for root, folders, names in os.walk(path, onerror=lambda e: found.append(Path(e.filename))):
+        for root, folders, names in os.walk(path, onerror=unreadable):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             files = (Path(root, name) for name in sorted(names) if not name.startswith("."))
             found += [file for file in files if file.suffix.lower() in SUFFIXES and not skip(file)]

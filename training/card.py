@@ -19,8 +19,8 @@ before you share the pack.
 
 ## Figures
 
-Measured on {held.photos} photos with {held.boxes} boxes that were held back from training. They also
-chose the thresholds, so run `cropscout evaluate` on other photos for figures to report.
+Measured on {held.photos} photos with {held.boxes} boxes that were held back from training.
+They also chose the thresholds, so run `cropscout evaluate` on other photos for figures to report.
 
 | Pack | AP50 | Precision | Recall | Count error |
 |---|---|---|---|---|

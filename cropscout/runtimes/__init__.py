@@ -27,7 +27,8 @@ def open_runtime(settings: Settings) -> Runtime:
     if settings.triton_url:
         from .triton import TritonRuntime
 
-        return TritonRuntime(settings.triton_url)
+        token = settings.service_token
+        return TritonRuntime(settings.triton_url, token.get_secret_value() if token else None)
     from .in_process import InProcessRuntime
 
     return InProcessRuntime(settings.workers)

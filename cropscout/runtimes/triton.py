@@ -21,20 +21,23 @@ _MODEL_FAULTS = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
 
 
 class TritonRuntime:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str | None) -> None:
         # One connection at a time, so a model is loaded on the very replica that missed it.
         self._client = triton.InferenceServerClient(url, channel_args=TRANSPORT_OPTIONS)
         self._loading = threading.Lock()
+        # The header that Triton's --grpc-restricted-protocol asks for.
+        headers = {"triton-grpc-protocol-token": token} if token else {}
+        self._call = {"headers": headers, "client_timeout": DEADLINE_S}
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
         tensor = triton.InferInput(INPUT, list(pixels.shape), "UINT8").set_data_from_numpy(pixels)
         name = _name(model)
         try:
             try:
-                result = self._client.infer(name, [tensor], client_timeout=DEADLINE_S)
+                result = self._client.infer(name, [tensor], **self._call)
             except InferenceServerException:
                 self._load_if_missing(model)
-                result = self._client.infer(name, [tensor], client_timeout=DEADLINE_S)
+                result = self._client.infer(name, [tensor], **self._call)
         except InferenceServerException as error:
             if error.status() in _MODEL_FAULTS:
                 raise invalid(f"its {model.stage} does not run ({error.message()})") from error
@@ -50,12 +53,12 @@ class TritonRuntime:
 
     def _load_if_missing(self, model: Model) -> None:
         with self._loading:
-            if not self._client.is_model_ready(_name(model), client_timeout=DEADLINE_S):
+            if not self._client.is_model_ready(_name(model), **self._call):
                 self._client.load_model(
                     _name(model),
                     config=json_format.MessageToJson(_config(model), True),
                     files={"file:1/model.onnx": model.onnx},
-                    client_timeout=DEADLINE_S,
+                    **self._call,
                 )
 
 

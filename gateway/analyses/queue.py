@@ -20,7 +20,8 @@ from .models import UNFINISHED, AnalysisRecord
 from .schemas import Failure, PackUsed, Result, Status
 
 MAX_ATTEMPTS = 5
-_WORTH_RETRYING = {Code.UNAVAILABLE, Code.INTERNAL, Code.STORAGE_FULL}
+# A pack has run before it is used, so "invalid" here may be a runtime short of memory.
+_WORTH_RETRYING = {Code.UNAVAILABLE, Code.INTERNAL, Code.STORAGE_FULL, Code.PACK_INVALID}
 _unfinished = AnalysisRecord.status.in_(UNFINISHED)
 # Through the bare table, which no organization's scope narrows.
 _all = AnalysisRecord.__table__.c

@@ -59,7 +59,7 @@ async def create_analysis(
     response: Response,
     prefer: Prefer = "",
 ) -> Analysis:
-    """The same bytes for the same pack are one analysis, so resending is safe and retries a failure."""
+    """The same bytes and pack are one analysis, so resending is safe. It retries a failure."""
 
     def accept() -> tuple[AnalysisRecord, bool]:
         name = printable(form.photo.filename or "photo")

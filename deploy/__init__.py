@@ -1,0 +1,1 @@
+"""Ways to deploy CropScout. None of this is in the wheel."""

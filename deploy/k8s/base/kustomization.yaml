@@ -1,0 +1,28 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: cropscout
+
+resources:
+  - namespace.yaml
+  - gateway.yaml
+  - ingest.yaml
+  - detector.yaml
+  - classifier.yaml
+  - triton.yaml
+  - network-policies.yaml
+
+configMapGenerator:
+  - name: settings
+    literals:
+      - CROPSCOUT_INGEST_URL=ingest:50051
+      - CROPSCOUT_DETECTOR_URL=detector:50052
+      - CROPSCOUT_CLASSIFIER_URL=classifier:50053
+      - CROPSCOUT_TRITON_URL=triton:8001
+      - CROPSCOUT_LOG_FORMAT=json
+      - CROPSCOUT_TIMEZONE=UTC
+
+patches:
+  - path: patches/cropscout-container.yaml
+    target: {kind: Deployment, labelSelector: "runs=cropscout"}
+  - path: patches/pod.yaml
+    target: {kind: Deployment}

@@ -1,0 +1,1 @@
+"""The production stack as plain processes on loopback, for trials, tests and fault runs."""

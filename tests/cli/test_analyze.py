@@ -1,0 +1,120 @@
+import csv
+import json
+import os
+import pty
+import subprocess
+
+import cv2
+import psutil
+import pytest
+
+from cropscout.photos import Photo, encode_jpeg
+from deploy.stack.process import CROPSCOUT
+
+from ..helpers import MOTHS, board, board_jpeg, changed, client_for, upload
+
+
+def run(*arguments, **options):
+    return subprocess.run([CROPSCOUT, *arguments], capture_output=True, text=True, **options)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    files = {
+        "=1+1.JPG": board_jpeg(),
+        "[red]稻.png": board_jpeg(),
+        "cut.jpg": board_jpeg()[:20_000],
+        "day1/a.jpg": board_jpeg(),
+        "day2/a.jpg": board_jpeg(),
+        "._a.jpg": b"left by macOS",
+        "notes.txt": b"not a photo",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    return tmp_path
+
+
+def test_one_bad_file_is_named_and_the_rest_go_on(photos):
+    result = run("analyze", ".", "missing.jpg", cwd=photos)
+    assert result.returncode == 1
+    assert "cut.jpg: the photo is cut short" in result.stderr
+    assert "missing.jpg: cannot be read" in result.stderr
+    rows = [line.split()[:2] for line in result.stdout.splitlines()[1:]]
+    count = str(MOTHS)
+    assert rows == [
+        ["=1+1.JPG", count], ["[red]稻.png", count], ["cut.jpg", "-"],
+        ["day1/a.jpg", count], ["day2/a.jpg", count], ["missing.jpg", "-"],
+    ]  # fmt: skip
+
+
+def test_out_writes_a_picture_for_each_photo_and_a_safe_csv(photos):
+    for _ in range(2):  # the second run must not count the first one's pictures
+        run("analyze", ".", "--out", "results", cwd=photos)
+    with (photos / "results/counts.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["file"] for row in rows][:3] == ["'=1+1.JPG", "[red]稻.png", "cut.jpg"]
+    assert [row["insect"] for row in rows] == [str(MOTHS)] * 2 + [""] + [str(MOTHS)] * 2
+    pictures = list((photos / "results").glob("*.jpg"))
+    assert [Photo(picture.read_bytes()).width for picture in pictures] == [1024] * 4
+
+
+def test_json_is_the_object_that_rest_returns(embedded, tmp_path):
+    (photo := tmp_path / "board.jpg").write_bytes(board_jpeg())
+    result = run("analyze", photo, "--json")
+    local = json.loads(result.stdout)
+    served = upload(client_for(embedded.url, embedded.admin_key), photo.read_bytes()).json()
+    assert (result.returncode, result.stderr, local.keys()) == (0, "", served.keys())
+    for field in ("status", "pack", "findings", "counts", "warnings"):
+        assert local[field] == served[field]
+
+
+def test_a_pack_may_be_a_folder(photos, pack):
+    changed(pack, name="mine").write_folder(photos / "mine")
+    result = run("analyze", "day1", "--pack", "mine", "--json", cwd=photos)
+    assert json.loads(result.stdout)["pack"]["name"] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "cause"),
+    [
+        (["day1", "--pack", "nope"], {}, "shipped packs: trap-insects"),
+        (["day1", "--pack", "day2"], {}, "pack.toml"),
+        (["empty"], {}, "holds no photos"),
+        (["day1"], {"CROPSCOUT_WORKERS": "many"}, "CROPSCOUT_WORKERS"),
+    ],
+)
+def test_a_run_that_cannot_start_says_why_in_one_line(photos, arguments, settings, cause):
+    (photos / "empty").mkdir()
+    result = run("analyze", *arguments, cwd=photos, env=os.environ | settings)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1) and cause in result.stderr
+
+
+def test_a_terminal_shows_progress(photos):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run(
+        [CROPSCOUT, "analyze", photos / "day1"], stderr=theirs, env=environment, check=True
+    )
+    assert b"Analysing" in os.read(ours, 10**5)
+
+
+def test_the_demo_calls_its_board_synthetic_and_counts_it_right(tmp_path):
+    result = run("demo", cwd=tmp_path)
+    assert "synthetic board with 24 moths" in result.stdout
+    assert result.stdout.splitlines()[2].split()[1] == "24"
+    assert (tmp_path / "cropscout-demo/synthetic-board.annotated.jpg").exists()
+
+
+def test_memory_levels_off_over_300_photos_of_mixed_sizes(tmp_path):
+    sizes = [(800 + 97 * n, 600 + 61 * (n * 7 % 30)) for n in range(30)]
+    contents = [encode_jpeg(cv2.resize(board()[0], size)) for size in sizes]
+    for n in range(300):
+        (tmp_path / f"{n:03}.jpg").write_bytes(contents[n % 30])
+    with subprocess.Popen(
+        [CROPSCOUT, "analyze", tmp_path, "--json"], stdout=subprocess.PIPE
+    ) as child:
+        process = psutil.Process(child.pid)
+        rss = [process.memory_info().rss for _ in child.stdout]
+    assert len(rss) == 300
+    assert max(rss[200:]) < 1.15 * max(rss[:120])

@@ -1,0 +1,48 @@
+"""With default settings nothing is sent anywhere, and no name is looked up."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from deploy.stack.installations import Embedded
+from deploy.stack.process import CROPSCOUT
+
+from ..helpers import client_for, upload
+from .conftest import run_isolated
+
+
+@pytest.mark.stack
+def test_analyze_and_serve_attempt_no_outside_connection(tmp_path):
+    (tmp_path / "home").mkdir()
+    run_isolated(__name__, tmp_path)
+    for name in ("analyze", "serve"):
+        calls = (tmp_path / f"{name}.trace").read_text()
+        assert "AF_UNIX" in calls  # the trace does show our own private socket
+        assert not re.findall(r"(?:connect|send\w*)\(.*(?:AF_INET|nscd.*hosts).*", calls)
+    assert list((tmp_path / "home").iterdir()) == []
+
+
+def main(folder):
+    for name in [name for name in os.environ if name == "CI" or "TELEMETRY" in name]:
+        del os.environ[name]  # these would silence the libraries for us
+    os.environ["HOME"] = str(folder / "home")
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
+    demo = [CROPSCOUT, "demo", "--out", folder]
+    subprocess.run([*strace, folder / "analyze.trace", *demo], check=True)
+
+    server = Embedded()
+    gateway = server.processes["gateway"]
+    gateway.command = [*strace, folder / "serve.trace", *gateway.command]
+    with server, client_for(server.url, server.admin_key) as api:
+        api.get(f"{upload(api).headers['location']}/annotated").raise_for_status()
+        psutil.Process(gateway.running.pid).children()[0].terminate()
+        gateway.running.wait(30)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,130 @@
+"""These walk the OpenAPI document, so they cover every route that is added."""
+
+import re
+
+import httpx
+import pytest
+
+from ..helpers import changed, client_for, problem, upload
+
+OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
+
+
+@pytest.fixture
+def operations(server):
+    paths = httpx.get(f"{server.url}/openapi.json").json()["paths"]
+    return {(method.upper(), path) for path, methods in paths.items() for method in methods}
+
+
+@pytest.fixture
+def owned(api, pack):
+    """A real value for every path parameter. A route with a new one fails until it is added."""
+    api.post("/v1/packs", files={"pack": changed(pack, name="private", version="77").to_zip()})
+    return {
+        "analysis_id": upload(api, pack="private").json()["id"],
+        "key_id": api.post("/v1/keys", json={"name": "spare"}).json()["id"],
+        "name": "private",
+        "version": "77",
+    }
+
+
+def call(client, method, path, values):
+    body = {"version": values["version"]} if method == "PUT" else None
+    return client.request(method, path.format_map(values), json=body)
+
+
+def with_role(api, role, **fields):
+    created = api.post("/v1/keys", json={"name": role, "role": role, **fields}).json()
+    return client_for(str(api.base_url), created["key"]), created["id"]
+
+
+def test_every_route_needs_a_live_key(api, operations, owned):
+    revoked, key_id = with_role(api, "admin")
+    assert revoked.get("/v1/keys").is_success
+    api.delete(f"/v1/keys/{key_id}").raise_for_status()
+    strangers = [
+        httpx.Client(base_url=api.base_url),
+        client_for(str(api.base_url), "guess"),
+        revoked,
+    ]
+    assert len(operations) > 15
+    for method, path in operations - OPEN:
+        for stranger in strangers:
+            assert problem(call(stranger, method, path, owned)) == (401, "unauthenticated"), path
+
+
+def test_no_route_reaches_another_organization(api, new_organization, operations, owned):
+    other = new_organization()
+    secrets = [owned["analysis_id"], owned["key_id"], owned["name"]]
+    addressed = sorted((m, p) for m, p in operations if re.search("{.*}", p))
+    for method, path in addressed:
+        assert call(other, method, path, owned).status_code == 404, (method, path)
+    for method, path in operations.difference(addressed):
+        assert not any(secret in call(other, method, path, owned).text for secret in secrets), path
+    assert problem(upload(other, pack="private")) == (404, "pack_not_found")
+    # The very same calls work for the owner, so those were refusals and not typos.
+    for method, path in sorted(addressed, key=lambda operation: operation[0] == "DELETE"):
+        assert call(api, method, path, owned).is_success, (method, path)
+
+
+def test_the_same_photo_in_two_organizations_is_two_photos(api, new_organization):
+    other, ours = new_organization(), upload(api).headers["location"]
+    content = api.get(f"{ours}/original").content
+    theirs = upload(other, content)
+    assert theirs.status_code == 201
+    other.delete(theirs.headers["location"]).raise_for_status()
+    assert api.get(f"{ours}/original").content == content
+
+
+def test_a_viewer_changes_nothing_and_a_member_administers_nothing(api, operations, owned):
+    viewer, member = with_role(api, "viewer")[0], with_role(api, "member")[0]
+    for method, path in operations:
+        administers = path.startswith("/v1/keys") or (
+            path.startswith("/v1/packs") and method != "GET"
+        )
+        if method != "GET" or administers:
+            assert problem(call(viewer, method, path, owned)) == (403, "forbidden"), path
+        if administers:
+            assert problem(call(member, method, path, owned)) == (403, "forbidden"), path
+    assert viewer.get(upload(member).headers["location"]).is_success
+
+
+def test_a_key_past_its_rate_is_told_when_to_return_and_others_go_on(api):
+    limited, _ = with_role(api, "viewer", requests_per_minute=3)
+    responses = [limited.get("/v1/analyses") for _ in range(4)]
+    assert [response.status_code for response in responses] == [200, 200, 200, 429]
+    assert problem(responses[3])[1] == "rate_limited"
+    assert 50 <= int(responses[3].headers["retry-after"]) <= 60
+    assert api.get("/v1/analyses").is_success
+
+
+def test_a_secret_is_shown_once_and_never_stored(api, server):
+    secret = api.post("/v1/keys", json={"name": "a"}).json()["key"]
+    assert secret not in api.get("/v1/keys").text
+    files = (
+        file for file in server.folder.rglob("*") if file.is_file() and "objects" not in file.parts
+    )
+    assert not any(
+        secret.encode() in file.read_bytes() for file in files if "minio" not in file.parts
+    )
+
+
+def test_the_last_admin_key_cannot_be_revoked(api):
+    (key,) = api.get("/v1/keys").json()["items"]
+    assert problem(api.delete(f"/v1/keys/{key['id']}")) == (409, "conflict")
+
+
+def test_the_command_line_makes_organizations_and_keys(server):
+    admin = client_for(server.url, server.cli("organizations", "create", "水稻站").stdout.strip())
+    assert server.cli("organizations", "create", "水稻站").returncode == 2
+    assert "水稻站" in server.cli("organizations", "list").stdout
+    there = ("--organization", "水稻站")
+    viewer = client_for(
+        server.url, server.cli("keys", "create", "v", "--role", "viewer", *there).stdout.strip()
+    )
+    key_id = admin.get("/v1/keys").json()["items"][0]["id"]
+    assert key_id in server.cli("keys", "list", *there).stdout
+    assert viewer.get("/v1/packs").is_success
+    assert server.cli("keys", "revoke", key_id).returncode == 2  # not the default organization's
+    server.cli("keys", "revoke", key_id, *there).check_returncode()
+    assert viewer.get("/v1/packs").status_code == 401
