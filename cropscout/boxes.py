@@ -78,16 +78,16 @@ def diou(a: Floats, b: Floats) -> Floats:
     return np.asarray(iou(a, b) - distance / np.maximum(np.square(enclosing).sum(-1), 1e-9))
 
 
-def overlapping_pairs(a: Floats, b: Floats) -> Indices:
-    """Positions in `a` and in `b`, shape (2, pairs), found without comparing all pairs."""
-    diagonals = (shapely.linestrings(xyxy.reshape(-1, 2, 2)) for xyxy in (b, a))
-    return np.asarray(shapely.STRtree(next(diagonals)).query(next(diagonals)))
+def _overlapping_pairs(xyxy: Floats) -> Indices:
+    """Shape (2, pairs), found without comparing all pairs."""
+    diagonals = np.asarray(shapely.linestrings(xyxy.reshape(-1, 2, 2)))  # cheaper than polygons
+    return np.asarray(shapely.STRtree(diagonals).query(diagonals))
 
 
 def diou_nms(boxes: Boxes, max_overlap: float) -> Boxes:
     """Greedy suppression by DIoU across all classes; the survivors come best first."""
     boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
-    pairs = overlapping_pairs(boxes.xyxy, boxes.xyxy)
+    pairs = _overlapping_pairs(boxes.xyxy)
     better, worse = pairs[:, pairs[0] < pairs[1]]
     clash = diou(boxes.xyxy[better], boxes.xyxy[worse]) > max_overlap
     better, worse = better[clash], worse[clash]

@@ -3,6 +3,7 @@
 import errno
 import logging
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -31,7 +32,7 @@ _STATUS = {
     Code.UNAVAILABLE: 503,
     Code.STORAGE_FULL: 507,
 }
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "type": "about:blank",
     "title": "Unprocessable Entity",
     "status": 422,
@@ -41,7 +42,7 @@ _EXAMPLE = {
 
 
 class Problem(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"examples": [dict(_EXAMPLE)]})
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     type: str = "about:blank"
     title: str

@@ -14,8 +14,6 @@ from cropscout.services.hosting import connect
 from cropscout.settings import Settings
 from deploy.stack.installations import Embedded, Stack
 
-from .helpers import client_for, settings_of
-
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
 
@@ -68,10 +66,8 @@ def new_organization(server):
     opened: list[httpx.Client] = []
 
     def make():
-        with closing(Database.open(settings_of(server))) as database:
-            opened.append(
-                client_for(server.url, create_organization(database, uuid.uuid4().hex).key)
-            )
+        with closing(Database.open(server.settings())) as database:
+            opened.append(server.client(create_organization(database, uuid.uuid4().hex).key))
         return opened[-1]
 
     yield make

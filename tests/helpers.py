@@ -10,7 +10,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
-import httpx
 import numpy as np
 from PIL import Image
 
@@ -19,7 +18,6 @@ from cropscout.gateway.database import Database
 from cropscout.gateway.pipeline import run_pipeline
 from cropscout.packs.pack import Model
 from cropscout.photos import encode_jpeg
-from cropscout.settings import Settings
 from cropscout.synthetic.board import draw_board
 from cropscout.v1.common_pb2 import PhotoSource
 
@@ -88,16 +86,6 @@ def changed(pack, detector=None, graph=None, **fields):
     return replace(pack, manifest=pack.manifest.model_copy(update=fields), models=models)
 
 
-def settings_of(installation):
-    names = (name.removeprefix("CROPSCOUT_").lower() for name in installation.environment)
-    return Settings(**dict(zip(names, installation.environment.values(), strict=True)))
-
-
-def client_for(url, key):
-    headers = {"Authorization": f"Bearer {key}"}
-    return httpx.Client(base_url=url, headers=headers, timeout=90, trust_env=False)
-
-
 def upload(api, content=None, name="board.jpg", wait=True, **fields):
     return api.post(
         "/v1/analyses",
@@ -133,7 +121,7 @@ def problem(response):
 def empty_postgres(stack):
     """The URL of a new database on the stack's server."""
     name = f"test_{uuid.uuid4().hex}"
-    with closing(Database.open(settings_of(stack))) as database, database.writer.connect() as link:
+    with closing(Database.open(stack.settings())) as database, database.writer.connect() as link:
         link.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
             f"CREATE DATABASE {name}"
         )

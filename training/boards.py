@@ -25,7 +25,7 @@ DEBRIS = (  # what, how often, and its range of lengths in working pixels
     (clutter.draw_leaf, 0.25, (28, 110)),
     (clutter.draw_petal, 0.3, (35, 130)),
     (clutter.draw_gap, 0.12, (60, 260)),
-    (clutter.draw_lure, 0.15, (55, 190)),
+    (clutter.draw_lure, 0.15, (75, 190)),
     (clutter.draw_clip, 0.1, (80, 240)),
     (clutter.draw_twig, 0.1, (50, 200)),
 )
@@ -39,7 +39,7 @@ class AnyBoardScenes(Scenes):
     def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
         if rng.random() > REPAINTED_SHARE:
             scene = super().draw(side_px, detail, rng)
-            return _add_moths(scene, detail, rng) if rng.random() < 0.06 else scene
+            return _add_moths(scene, detail, rng) if rng.random() < 0.08 else scene
         source = self.flattened[rng.choice(len(self.flattened), p=self.chances)]
         zoom = log_uniform(rng, 0.65, 3.0)
         scene = source.view(side_px, zoom * detail, rng)
@@ -47,7 +47,7 @@ class AnyBoardScenes(Scenes):
             nothing = Boxes.certain(np.empty(0))
             scene = Scene(np.full_like(scene.pixels, BARE_LEVEL), nothing, nothing)
         scene = _add_clutter(replace(scene, pixels=_repaint(scene.pixels, rng)), detail, rng)
-        if rng.random() < 0.45:
+        if rng.random() < 0.6:
             scene = _add_moths(scene, detail, rng)
         if rng.random() < 0.12:
             scene = _hide(scene, clutter.open_window(scene.pixels, rng))
@@ -62,13 +62,13 @@ def _flatten(source: Source) -> Source:
     bare = cv2.resize(cv2.blur(cv2.medianBlur(coarse, 21), (5, 5)), grey.shape[::-1])
     flat = cv2.divide(grey, np.maximum(bare, 30), scale=BARE_LEVEL)
 
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(13 / source.to_working),) * 2)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(10 / source.to_working),) * 2)
     bulky = cv2.morphologyEx((flat < BARE_LEVEL * 0.55).astype(np.uint8), cv2.MORPH_OPEN, disc)
     xywh = cv2.connectedComponentsWithStats(bulky)[2][1:, :4]
     blobs = Boxes.certain(np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
     boxed = shared_area(blobs.xyxy[:, None], scene.boxes.xyxy).sum(axis=1) > areas(blobs.xyxy) / 2
     size = blobs.sizes * source.to_working
-    unsure = blobs[~boxed & (size > 18) & (size < 110)]
+    unsure = blobs[~boxed & (size > 16) & (size < 110)]
     return replace(source, scene=Scene(flat, scene.boxes, Boxes.join([scene.ignored, unsure])))
 
 
@@ -115,7 +115,7 @@ def _hide(scene: Scene, overpainted: Mask) -> Scene:
 def _add_moths(scene: Scene, detail: float, rng: Generator) -> Scene:
     """A few moths of about one size, often touching."""
     side, boxes, ignored = len(scene.pixels), scene.boxes, scene.ignored
-    typical_px = log_uniform(rng, 34, 125) * detail
+    typical_px = log_uniform(rng, 36, 120) * detail
     centre = rng.uniform(0.1, 0.9, 2) * side
     for _ in range(rng.integers(1, 4)):
         length = typical_px * rng.uniform(0.8, 1.25)
@@ -139,7 +139,7 @@ def _rephotograph(pixels: Pixels, max_blur_px: float, rng: Generator) -> Pixels:
     lit = cv2.transform(lit, np.c_[np.eye(3) * (1 - haze), veil])
     if rng.random() < 0.75:
         lit = cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.3, max(0.4, max_blur_px)))
-    lit += blotches(rng, side // int(rng.integers(2, 4)), side, 3) * (6 * rng.random() ** 2)
+    lit = lit + blotches(rng, side // int(rng.integers(2, 4)), side, 3) * (6 * rng.random() ** 2)
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))]
     encoded = cv2.imencode(".jpg", lit.clip(0, 255).astype(np.uint8)[..., ::-1], quality)[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))

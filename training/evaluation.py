@@ -112,14 +112,15 @@ def score(predictions: list[Boxes], truths: list[Boxes], threshold: float) -> Sc
 def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
     """The score at which as many photos are over-counted as under-counted.
 
-    As a median, it shrugs off the odd photo that was labelled carelessly.
+    As a median weighted by true count, it shrugs off a photo that was labelled carelessly.
     """
     exact = [
         np.r_[np.sort(found.scores)[::-1], [CURVE_FLOOR] * len(true)][len(true) - 1]
         for found, true in zip(predictions, truths, strict=True)
         if len(true)
     ]
-    return round(float(np.median(exact)), 3)
+    weights = [len(true) for true in truths if len(true)]
+    return round(float(np.quantile(exact, 0.5, weights=weights, method="inverted_cdf")), 3)
 
 
 def _match(predictions: list[Boxes], truths: list[Boxes]) -> tuple[float, int]:

@@ -63,7 +63,9 @@ def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
 
 class _Batches:
     def __init__(self, batches: Iterable[Pixels]) -> None:
-        self._feeds = ({INPUT: batch} for batch in batches)
+        # Over exactly 0 to 255 the input's quantiser does nothing, so OpenVINO drops it and then
+        # runs the first convolution in float, which costs a third more time.
+        self._feeds = ({INPUT: batch.clip(max=254)} for batch in batches)
 
     def get_next(self) -> dict[str, Pixels] | None:
         return next(self._feeds, None)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -24,7 +24,7 @@ def fit(
     progress: Progress,
 ) -> None:
     """The schedule follows the clock. The model is left with a moving average of its weights."""
-    model.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last).train()
     learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [
         {"params": [p for p in learned if p.ndim > 1], "weight_decay": 0.05},
@@ -68,7 +68,7 @@ def fit(
     model.eval()
 
 
-def _blend(averages: list[Tensor], latest: list[Tensor], steps: Tensor | int) -> None:
+def _blend(averages: Sequence[Tensor], latest: Sequence[Tensor], steps: Tensor | int) -> None:
     """Average over about the last fiftieth of the steps so far, however long the run is."""
     if averages[0].is_floating_point():
-        torch._foreach_lerp_(averages, latest, 50 / (50 + int(steps)))
+        torch._foreach_lerp_(list(averages), list(latest), 50 / (50 + int(steps)))

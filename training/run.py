@@ -17,7 +17,7 @@ from .evaluation import Evaluation, evaluate, fair_threshold, first_stage_of, pr
 from .plan import Plan
 
 
-def train(
+def train_pack(
     data: Dataset, plan: Plan, out: Path, settings: Settings, progress: Progress
 ) -> Evaluation:
     """Returns the int8 pack's scores on the photos that were held back."""

@@ -17,8 +17,8 @@ app = typer.Typer(
 )
 for command in (analyze.analyze, analyze.demo, serve.serve, models.train, models.evaluate):
     app.command()(command)
-for command in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
-    app.command(rich_help_panel="Administration")(command)
+for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
+    app.command(rich_help_panel="Administration")(chore)
 app.add_typer(packs.packs, name="packs")
 for name, group in (("organizations", accounts.organizations), ("keys", accounts.keys)):
     app.add_typer(group, name=name, no_args_is_help=True, rich_help_panel="Administration")

@@ -48,10 +48,10 @@ def train(
     )
     dataset = read_coco(data, "train")
     output.err.print(f"{len(dataset.photos)} photos, {dataset.box_count} boxes: {dataset.labels}")
-    from cropscout.training import run
+    from cropscout.training.run import train_pack
 
     with output.progress_bar() as progress:
-        held_back = run.train(dataset, plan, out, Settings(), progress)
+        held_back = train_pack(dataset, plan, out, Settings(), progress)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
     _print_evaluation(held_back)
 

@@ -50,7 +50,7 @@ class Connection:
             self.channel = grpc.secure_channel(target, credentials, options)
         else:
             self.channel = grpc.insecure_channel(target, options)
-        self._health = health_pb2_grpc.HealthStub(self.channel)
+        self._health: Any = health_pb2_grpc.HealthStub(self.channel)
 
     def unary_unary(self, *arguments: Any, **options: Any) -> Callable[[object], object]:
         """The part of a channel that generated stubs use."""

@@ -13,7 +13,7 @@ _FROM_SHOULDER = np.hypot(_X, _Y + 0.25)[..., None]
 _AROUND_SHOULDER = np.arctan2(np.abs(_X), _Y + 0.25)[..., None]
 
 # The ranges of a forewing's angle from the body, in degrees, and of its width over its length.
-_FOLDED = (-2, 7), (0.18, 0.34)
+_FOLDED = (-3, 5), (0.2, 0.4)
 _DELTA = (8, 28), (0.3, 0.55)
 _SPREAD = (35, 85), (0.3, 0.55)
 
@@ -27,11 +27,11 @@ def draw_moth(rng: Generator) -> Sprite:
         steps = turned(rng.normal((0, 0.17), 0.07, (2, 2)), rng.uniform(50, 310))
         sprite.stroke(np.cumsum([_SHOULDER, *steps], axis=0), body_rgb, int(rng.integers(1, 3)))
 
-    angles, widths = (_FOLDED, _FOLDED, _DELTA, _DELTA, _SPREAD)[rng.integers(5)]
+    angles, widths = (_FOLDED, _FOLDED, _FOLDED, _DELTA, _DELTA, _SPREAD)[rng.integers(6)]
     angle, width = rng.uniform(*angles), rng.uniform(*widths)
     for side in (-1, 1):
         opening = angle + rng.normal(0, 2 + angle / 5)
-        if rng.random() < 0.12:
+        if rng.random() < 0.1:
             opening = rng.uniform(-5, 50)
         if opening > 20:
             hind = _wing(rng, opening * rng.uniform(0.3, 0.6), width * 1.4, rng.uniform(0.55, 0.8))
@@ -44,6 +44,12 @@ def draw_moth(rng: Generator) -> Sprite:
             sprite.stroke(edge * (side, 1), wing_rgb * 0.45, int(rng.integers(2, 6)))
 
     girth = rng.uniform(0.08, 0.14)
+    if angle < 5 and rng.random() < 0.6:  # wings rolled round the body leave a blunt capsule
+        girth = width * rng.uniform(0.4, 0.55)
+        sides = np.array([(0.8, -0.42), (1.15, -0.2), (1.15, 0.45), (1, 0.66)]) * (girth, 1)
+        sprite.fill(
+            rounded(np.r_[sides, sides[::-1] * (-1, 1)] + rng.normal(0, 0.015, (8, 2))), wing_rgb
+        )
     if angle > 20 or rng.random() < 0.4:
         belly_rgb = np.minimum(wing_rgb * rng.uniform(0.3, 1.6), 220)
         sprite.fill(_oval(0.12, girth * 0.8, rng.uniform(0.3, 0.45)), belly_rgb)

@@ -25,7 +25,8 @@ def blotches(rng: Generator, cells: int, side_px: int = SIDE_PX, channels: int =
 def rounded(outline: Floats) -> Floats:
     """Cut every corner of a closed outline (Chaikin)."""
     following = np.roll(outline, -1, axis=0)
-    return np.stack([3 * outline + following, outline + 3 * following], axis=1).reshape(-1, 2) / 4
+    cuts = np.stack([3 * outline + following, outline + 3 * following], axis=1) / 4
+    return np.reshape(cuts, (-1, 2))
 
 
 def turned(points: Floats, angle_deg: float) -> Floats:

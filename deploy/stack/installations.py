@@ -8,6 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import httpx
+
+from cropscout.settings import Settings
+
 from . import servers
 from .process import CROPSCOUT, Process, answers, clean_environment, free_port, listens
 
@@ -56,6 +60,14 @@ class Embedded:
         log = self.folder / f"{name}.log"
         self.processes[name] = Process(command, self.environment, log, partial(listens, port))
         return self.processes[name]
+
+    def client(self, key: str | None = None, url: str | None = None) -> httpx.Client:
+        headers = {"Authorization": f"Bearer {key or self.admin_key}"}
+        return httpx.Client(base_url=url or self.url, headers=headers, timeout=90, trust_env=False)
+
+    def settings(self) -> Settings:
+        values = {k.removeprefix("CROPSCOUT_").lower(): v for k, v in self.environment.items()}
+        return Settings.model_validate(values)
 
     def cli(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         environment = clean_environment(self.environment)

@@ -31,6 +31,16 @@ def program(name: str) -> str:
     return str(prefix / "bin" / name)
 
 
+def promtool() -> str:
+    """Unpacked from Debian's package, since installing that would start a Prometheus."""
+    folder = ROOT / "prometheus"
+    if not (folder / "usr/bin/promtool").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "-qq", "download", "prometheus"], cwd=folder, check=True)
+        _run("dpkg", "--extract", max(folder.glob("*.deb")), folder)
+    return str(folder / "usr/bin/promtool")
+
+
 @cache
 def triton() -> tuple[list[str], dict[str, str]]:
     """The command and environment of NVIDIA's Triton wheel, with a backend that runs ONNX."""

@@ -16,7 +16,7 @@ from ..paging import Page, PageQuery, read_page, within_the_calendar
 from . import service
 from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord
 from .schemas import Analysis, EarlierResult, Status, printable
-from .waiting import MAX_WAIT_S, preferred_wait_s
+from .waiting import MAX_WAIT_S, Waiting, preferred_wait_s
 
 router = APIRouter(prefix="/analyses", tags=["analyses"])
 
@@ -130,7 +130,8 @@ async def _answer(
     state = request.app.state
     state.workers.nudge()
     reload = partial(service.get, state.parts, record.organization_id, record.id)
-    record = await state.waiting.until_finished(record, reload, preferred_wait_s(prefer))
+    waiting: Waiting = state.waiting
+    record = await waiting.until_finished(record, reload, preferred_wait_s(prefer))
     response.status_code = 202 if record.status in UNFINISHED else status_if_finished
     response.headers["Location"] = f"/v1/analyses/{record.id}"
     return record.present()

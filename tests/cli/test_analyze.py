@@ -11,7 +11,7 @@ import pytest
 from cropscout.photos import Photo, encode_jpeg
 from deploy.stack.process import CROPSCOUT
 
-from ..helpers import MOTHS, board, board_jpeg, changed, client_for, upload
+from ..helpers import MOTHS, board, board_jpeg, changed, upload
 
 
 def run(*arguments, **options):
@@ -63,7 +63,7 @@ def test_json_is_the_object_that_rest_returns(embedded, tmp_path):
     (photo := tmp_path / "board.jpg").write_bytes(board_jpeg())
     result = run("analyze", photo, "--json")
     local = json.loads(result.stdout)
-    served = upload(client_for(embedded.url, embedded.admin_key), photo.read_bytes()).json()
+    served = upload(embedded.client(), photo.read_bytes()).json()
     assert (result.returncode, result.stderr, local.keys()) == (0, "", served.keys())
     for field in ("status", "pack", "findings", "counts", "warnings"):
         assert local[field] == served[field]

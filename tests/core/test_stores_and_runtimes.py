@@ -13,17 +13,17 @@ from cropscout.runtimes import open_runtime
 from cropscout.stores import open_store, photo_key
 from cropscout.v1.common_pb2 import StoredPhoto
 
-from ..helpers import board, settings_of
+from ..helpers import board
 
 
 @pytest.fixture
 def store(server):
-    return open_store(settings_of(server))
+    return open_store(server.settings())
 
 
 @pytest.fixture
 def runtime(server):
-    return open_runtime(settings_of(server))
+    return open_runtime(server.settings())
 
 
 @pytest.mark.parametrize("size", [1, 7 * 2**20])

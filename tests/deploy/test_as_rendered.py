@@ -18,7 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from deploy.stack import servers, tools
 from deploy.stack.process import CROPSCOUT, Process, clean_environment, listens
 
-from ..helpers import MOTHS, client_for, upload
+from ..helpers import MOTHS, upload
 from .conftest import run_isolated
 
 
@@ -109,7 +109,15 @@ def main(rendered, folder, cleanup):
             assert passes(container[kind], container), (name, kind)
 
     key = rendered.environment(container)["CROPSCOUT_ADMIN_KEY"]
-    print(upload(client_for("http://gateway:8000", key)).json()["counts"]["insect"])
+    print(
+        upload(
+            httpx.Client(
+                base_url="http://gateway:8000",
+                headers={"Authorization": f"Bearer {key}"},
+                timeout=90,
+            )
+        ).json()["counts"]["insect"]
+    )
     rendered.run_to_end(rendered.pod("CronJob", "prune")["containers"][0])
 
 

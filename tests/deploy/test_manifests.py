@@ -7,7 +7,7 @@ import trustme
 import yaml
 
 from deploy.stack.process import Process, free_port, listens
-from deploy.stack.tools import program
+from deploy.stack.tools import program, promtool
 
 from ..helpers import eventually
 from .conftest import ROOT
@@ -108,5 +108,5 @@ def test_promtool_accepts_the_alerts_and_sees_them_fire():
         "test rules alerts.test.yaml",
         "check config --syntax-only scrape.yaml",
     ):
-        result = subprocess.run(["promtool", *arguments.split()], cwd=ROOT / "deploy/prometheus")
+        result = subprocess.run([promtool(), *arguments.split()], cwd=ROOT / "deploy/prometheus")
         assert result.returncode == 0

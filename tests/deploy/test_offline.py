@@ -12,7 +12,7 @@ import pytest
 from deploy.stack.installations import Embedded
 from deploy.stack.process import CROPSCOUT
 
-from ..helpers import client_for, upload
+from ..helpers import upload
 from .conftest import run_isolated
 
 
@@ -38,7 +38,7 @@ def main(folder):
     server = Embedded()
     gateway = server.processes["gateway"]
     gateway.command = [*strace, folder / "serve.trace", *gateway.command]
-    with server, client_for(server.url, server.admin_key) as api:
+    with server, server.client() as api:
         api.get(f"{upload(api).headers['location']}/annotated").raise_for_status()
         psutil.Process(gateway.running.pid).children()[0].terminate()
         gateway.running.wait(30)

@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 
-from ..helpers import changed, client_for, problem, upload
+from ..helpers import changed, problem, upload
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
 
@@ -33,9 +33,15 @@ def call(client, method, path, values):
     return client.request(method, path.format_map(values), json=body)
 
 
+def with_key(api, key):
+    return httpx.Client(
+        base_url=api.base_url, headers={"Authorization": f"Bearer {key}"}, timeout=90
+    )
+
+
 def with_role(api, role, **fields):
     created = api.post("/v1/keys", json={"name": role, "role": role, **fields}).json()
-    return client_for(str(api.base_url), created["key"]), created["id"]
+    return with_key(api, created["key"]), created["id"]
 
 
 def test_every_route_needs_a_live_key(api, operations, owned):
@@ -44,7 +50,7 @@ def test_every_route_needs_a_live_key(api, operations, owned):
     api.delete(f"/v1/keys/{key_id}").raise_for_status()
     strangers = [
         httpx.Client(base_url=api.base_url),
-        client_for(str(api.base_url), "guess"),
+        with_key(api, "guess"),
         revoked,
     ]
     assert len(operations) > 15
@@ -115,12 +121,12 @@ def test_the_last_admin_key_cannot_be_revoked(api):
 
 
 def test_the_command_line_makes_organizations_and_keys(server):
-    admin = client_for(server.url, server.cli("organizations", "create", "水稻站").stdout.strip())
+    admin = server.client(server.cli("organizations", "create", "水稻站").stdout.strip())
     assert server.cli("organizations", "create", "水稻站").returncode == 2
     assert "水稻站" in server.cli("organizations", "list").stdout
     there = ("--organization", "水稻站")
-    viewer = client_for(
-        server.url, server.cli("keys", "create", "v", "--role", "viewer", *there).stdout.strip()
+    viewer = server.client(
+        server.cli("keys", "create", "v", "--role", "viewer", *there).stdout.strip()
     )
     key_id = admin.get("/v1/keys").json()["items"][0]["id"]
     assert key_id in server.cli("keys", "list", *there).stdout

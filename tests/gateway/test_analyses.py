@@ -23,14 +23,13 @@ from ..helpers import (
     finished,
     problem,
     saved,
-    settings_of,
     upload,
 )
 
 
 def key_of(server, analysis):
     with (
-        closing(Database.open(settings_of(server))) as database,
+        closing(Database.open(server.settings())) as database,
         database.read(EVERYONE) as session,
     ):
         return photo_key(session.get(AnalysisRecord, analysis["id"]).source.stored)
@@ -176,7 +175,7 @@ def test_lists_page_and_filter_undisturbed_by_changes(api):
 
 def test_deleting_removes_the_bytes_only_with_their_last_user(api, server, pack):
     api.post("/v1/packs", files={"pack": changed(pack, name="other").to_zip()}).raise_for_status()
-    content, store = board_jpeg(), open_store(settings_of(server))
+    content, store = board_jpeg(), open_store(server.settings())
     first, second = upload(api, content).json(), upload(api, content, pack="other").json()
     key = key_of(server, first)
     assert api.delete(f"/v1/analyses/{first['id']}").status_code == 204
@@ -200,7 +199,7 @@ def test_an_upload_that_races_a_deletion_keeps_its_bytes(api, pack):
 def test_a_lost_photo_fails_visibly_and_resending_mends_it(api, server, pack):
     content = board_jpeg()
     analysis = upload(api, content).json()
-    open_store(settings_of(server)).delete(key_of(server, analysis))
+    open_store(server.settings()).delete(key_of(server, analysis))
     api.post("/v1/packs", files={"pack": changed(pack, version="2").to_zip()}).raise_for_status()
     api.post(f"/v1/analyses/{analysis['id']}/reanalyze")
     failed = finished(api, analysis["id"])
@@ -220,7 +219,7 @@ def test_a_lost_photo_fails_visibly_and_resending_mends_it(api, server, pack):
 def test_pruning_keeps_results_and_resending_restores_the_photo(api, server):
     content = board_jpeg()
     analysis = upload(api, content).json()
-    url, store = f"/v1/analyses/{analysis['id']}", open_store(settings_of(server))
+    url, store = f"/v1/analyses/{analysis['id']}", open_store(server.settings())
     server.cli("prune", "--older-than-days", "1").check_returncode()
     assert server.cli("prune", "--older-than-days", "0", "--dry-run").stdout.startswith("Would")
     assert api.get(f"{url}/original").content == content

@@ -8,12 +8,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.stack.installations import Embedded
 
-from ..helpers import client_for, problem, upload
+from ..helpers import problem, upload
 
 
 def test_metrics_count_work_and_are_for_the_operator_only(api, server):
     def sample(name, **labels):
-        text = client_for(server.url, server.admin_key).get("/metrics").text
+        text = server.client().get("/metrics").text
         samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
@@ -29,7 +29,7 @@ def test_metrics_count_work_and_are_for_the_operator_only(api, server):
 
 @pytest.mark.stack
 def test_one_request_id_runs_through_the_json_logs_of_every_part(stack):
-    with client_for(stack.url, stack.admin_key) as api:
+    with stack.client() as api:
         request_id = upload(api).headers["x-request-id"]
         api.get("/v1/packs")
     for name in ("gateway", "ingest", "detector", "classifier"):
@@ -53,8 +53,8 @@ def test_one_trace_runs_from_the_request_through_the_queue_to_each_stage():
         threading.Thread(target=collector.serve_forever, daemon=True).start()
         endpoint = f"http://127.0.0.1:{collector.server_port}"
         with Embedded(otlp_endpoint=endpoint, metrics_token="scrape") as server:
-            upload(client_for(server.url, server.admin_key))
-            scraper = client_for(server.url, "scrape")
+            upload(server.client())
+            scraper = server.client("scrape")
             assert (scraper.get("/metrics").is_success, scraper.get("/v1/packs").status_code) == (
                 True,
                 401,

@@ -5,7 +5,7 @@ import pytest
 
 from cropscout.packs.manifest import Label
 
-from ..helpers import MOTHS, board_jpeg, changed, client_for, problem, upload
+from ..helpers import MOTHS, board_jpeg, changed, problem, upload
 
 
 def send(api, archive):
@@ -86,7 +86,7 @@ def test_a_version_names_one_pack_for_good(api, pack):
 
 @pytest.mark.stack
 def test_a_fresh_triton_and_detector_load_an_uploaded_pack_by_themselves(stack, pack):
-    with client_for(stack.url, stack.admin_key) as api:
+    with stack.client() as api:
         send(api, with_new_graph(pack, name="fresh").to_zip()).raise_for_status()
         for name in ("triton", "detector"):
             stack.processes[name].kill()

@@ -18,7 +18,7 @@ from cropscout.gateway.migrations import alembic_config, migrate
 from cropscout.gateway.parts import open_database
 from cropscout.settings import Settings
 
-from ..helpers import empty_postgres, settings_of
+from ..helpers import empty_postgres
 
 LONG, EXPIRED = timedelta(minutes=1), timedelta(seconds=-1)
 RESULT = Result(findings=[], counts={"insect": 0}, warnings=[])
@@ -26,7 +26,7 @@ RESULT = Result(findings=[], counts={"insect": 0}, warnings=[])
 
 @pytest.fixture
 def database(server, tmp_path):
-    url = empty_postgres(server) if settings_of(server).database_url else None
+    url = empty_postgres(server) if server.settings().database_url else None
     with open_database(Settings(data_dir=tmp_path, database_url=url)) as database:
         yield database
 
@@ -117,6 +117,6 @@ def test_a_backlog_limit_counts_one_organization_only(database):
     add(database), add(database)
     with database.read(find_organization(database, "small").id) as session:
         queue.check_backlog(session, 2)
-    with database.read(find_organization(database, "default").id) as session:
-        with pytest.raises(CropScoutError, match="2 photos waiting"):
-            queue.check_backlog(session, 2)
+    full = database.read(find_organization(database, "default").id)
+    with full as session, pytest.raises(CropScoutError, match="2 photos waiting"):
+        queue.check_backlog(session, 2)

@@ -8,7 +8,7 @@ import pytest
 
 from deploy.stack.installations import Embedded
 
-from ..helpers import MOTHS, client_for, eventually, finished, problem, upload
+from ..helpers import MOTHS, eventually, finished, problem, upload
 
 
 def backlog(api, count=25):
@@ -33,13 +33,13 @@ def test_another_gateway_finishes_a_dead_ones_work(stack):
     url, first = stack.add_gateway("second"), stack.processes["gateway"]
     stack.processes["detector"].kill()  # so that the first gateway dies holding jobs
     try:
-        with client_for(stack.url, stack.admin_key) as api:
+        with stack.client() as api:
             ids = backlog(api, 8)
             assert api.get("/v1/analyses?status=running").json()["items"]
         first.kill()
         stack.processes["detector"].start()
         stack.processes["second"].start()
-        with client_for(url, stack.admin_key) as api:
+        with stack.client(url=url) as api:
             assert_all_done(api, ids)
     finally:
         stack.processes.pop("second").stop()
@@ -48,7 +48,7 @@ def test_another_gateway_finishes_a_dead_ones_work(stack):
 
 
 def test_a_result_that_cannot_be_saved_is_retried_and_never_done_empty():
-    with Embedded(lease_seconds=1) as server, client_for(server.url, server.admin_key) as api:
+    with Embedded(lease_seconds=1) as server, server.client() as api:
         with closing(sqlite3.connect(server.folder / "data/cropscout.db")) as database:
             database.execute(
                 "CREATE TRIGGER refuse BEFORE UPDATE OF result ON analyses"
@@ -65,7 +65,7 @@ def test_photos_wait_out_an_outage_and_a_full_backlog_says_when_to_return():
     server = Embedded(max_backlog=3)
     detector = server.add_part("detector", "detector")
     server.configure(detector_url=f"127.0.0.1:{server.ports['detector']}")
-    with server, client_for(server.url, server.admin_key) as api:
+    with server, server.client() as api:
         detector.kill()
         ids, refused = backlog(api, 3), upload(api, wait=False)
         assert (problem(refused), refused.headers["retry-after"]) == ((429, "too_busy"), "5")
@@ -85,7 +85,7 @@ def test_the_first_key_is_shown_once_and_the_setting_can_be_rotated():
             gateway.start()
         (shown,) = re.findall(r"cs_\S+", gateway.log.read_text())
         statuses = [
-            client_for(server.url, key).get("/v1/keys").status_code
+            server.client(key).get("/v1/keys").status_code
             for key in (shown, "first-setting", "second-setting")
         ]
         assert statuses == [200, 401, 200]

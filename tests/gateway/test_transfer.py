@@ -6,7 +6,7 @@ import pytest
 
 from deploy.stack.installations import Embedded
 
-from ..helpers import MOTHS, board_jpeg, changed, client_for, empty_postgres, upload
+from ..helpers import MOTHS, board_jpeg, changed, empty_postgres, upload
 
 
 def fill(api, pack):
@@ -17,7 +17,7 @@ def fill(api, pack):
 
 def assert_whole(server, old_api, content, analysis):
     """Keys, records, photos and packs all work in the new place."""
-    with client_for(server.url, old_api.headers["authorization"].split()[1]) as api:
+    with server.client(old_api.headers["authorization"].split()[1]) as api:
         assert api.get("/v1/analyses").json()["items"] == [analysis]
         assert api.get(f"/v1/analyses/{analysis['id']}/original").content == content
         fresh = upload(api).json()
@@ -44,11 +44,9 @@ def test_a_backup_of_a_running_server_restores_whole(api, server, pack, tmp_path
 @pytest.mark.stack
 def test_the_embedded_default_moves_to_the_cluster(stack, pack):
     with Embedded() as laptop, on_empty_servers(stack) as cluster:
-        api = client_for(
-            laptop.url, laptop.cli("keys", "create", "a", "--role", "admin").stdout.strip()
-        )
+        api = laptop.client(laptop.cli("keys", "create", "a", "--role", "admin").stdout.strip())
         content, analysis = fill(api, pack)
         laptop.processes["gateway"].stop()
         cluster.cli("restore", laptop.folder / "data").check_returncode()
         assert_whole(cluster, api, content, analysis)
-        assert client_for(cluster.url, cluster.admin_key).get("/v1/keys").is_success
+        assert cluster.client().get("/v1/keys").is_success

@@ -7,7 +7,7 @@ import pytest
 from cropscout.photos import Photo, encode_jpeg
 from cropscout.services.hosting import host_for
 
-from ..helpers import analyse, boxes_of, matched, settings_of
+from ..helpers import analyse, boxes_of, matched
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_many_cards_in_one_photo_get_a_closer_look(clients, pack, cards, across)
 @pytest.mark.stack
 def test_findings_through_triton_match_those_in_process(clients, pack, cards, stack):
     """The runtimes round int8 differently, so a box right at the threshold may differ."""
-    with host_for([], settings_of(stack)) as through_triton:
+    with host_for([], stack.settings()) as through_triton:
         theirs = [boxes_of(analyse(through_triton, pack, card)) for card in cards]
     ours = [boxes_of(analyse(clients, pack, card)) for card in cards]
     same, counts = sum(map(matched, theirs, ours)), [sum(map(len, side)) for side in (ours, theirs)]

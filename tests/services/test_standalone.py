@@ -23,7 +23,7 @@ from cropscout.v1.detector_pb2_grpc import DetectorServiceStub
 from deploy.stack.installations import Embedded
 from deploy.stack.process import free_port
 
-from ..helpers import MOTHS, analyse, board, board_jpeg, eventually, settings_of
+from ..helpers import MOTHS, analyse, board, board_jpeg, eventually
 
 
 class Parts(Embedded):
@@ -147,7 +147,7 @@ def test_a_bad_request_gets_its_code(clients, call, code):
     [("triton", {"detector", "classifier"}), ("minio", {"ingest", "detector"})],
 )
 def test_health_follows_dependencies(stack, dependency, affected):
-    with connect(settings_of(stack)) as clients:
+    with connect(stack.settings()) as clients:
         stack.processes[dependency].kill()
         try:
             assert {name for name, ready in clients.readiness().items() if not ready} == affected

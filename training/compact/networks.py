@@ -19,18 +19,19 @@ class Trunk(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.body: Any = timm.create_model(
+        body: Any = timm.create_model(
             BACKBONE, pretrained=True, features_only=True, feature_cls="getter", out_indices=(2, 3)
         )
-        self.channels: list[int] = self.body.feature_info.channels()
+        self.body: nn.Module = body
+        self.channels: list[int] = body.feature_info.channels()
         for layer in self.body.modules():
             # On a CPU the gradients of the wide depthwise filters cost as much as all the rest.
             if isinstance(layer, nn.Conv2d) and layer.kernel_size[0] > 3:
                 layer.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        # Batch normalisation after the first convolution absorbs the pixels' mean and scale.
-        return list(self.body(pixels.permute(0, 3, 1, 2).float()))
+        # Batch normalisation after the first convolution absorbs the pixels' mean.
+        return list(self.body(pixels.permute(0, 3, 1, 2).float() / 64))
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:

@@ -20,7 +20,7 @@ from ..scenes import Scenes, Source
 from . import stage_one, stage_two
 from .networks import CROP_PX, TYPICAL_BOX_PX, Classifier, Detector, Trunk
 
-STAGE_ONE_SHARE = 0.8
+STAGE_ONE_SHARE = 0.75
 CALIBRATION_BATCHES = 16
 
 
@@ -99,8 +99,8 @@ def _pack(graphs: dict[str, bytes], data: Dataset, plan: Plan, working_pixels: i
             threshold=0.4,
             crop_px=CROP_PX,
             min_side_px=stage_two.MIN_SIDE_PX,
-            sure_score=0.7,
-            weight=0.4,
+            sure_score=0.62,
+            weight=0.35,
         ),
     )
     return Pack(manifest, models, card="")

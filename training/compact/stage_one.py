@@ -29,7 +29,8 @@ def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
         classes = np.where(distances.min(axis=1) <= 1, scene.boxes.classes[nearest], -1)
         xyxy = boxes[nearest]
     low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
-    ignored = ((_CELLS[:, None] >= low) & (_CELLS[:, None] <= high)).all(axis=-1).any(axis=1)
+    inside: Mask = (_CELLS[:, None] >= low) & (_CELLS[:, None] <= high)
+    ignored = np.any(inside.all(axis=-1), axis=1)
     return classes, xyxy, (classes >= 0) | ~ignored
 
 

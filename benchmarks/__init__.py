@@ -1,0 +1,1 @@
+"""Speed and fault runs. They are commands of their own, never timed tests."""
