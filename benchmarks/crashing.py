@@ -11,12 +11,12 @@ from cropscout.services.detector import detection, servicer
 MARK = b"this photo crashes its worker"
 
 
-def find_boxes_or_die(photo: Photo, *rest: Any) -> detection.Look:
+def find_candidates_or_die(photo: Photo, *rest: Any) -> detection.Candidates:
     if photo.content.endswith(MARK):
         os.kill(os.getpid(), signal.SIGKILL)
-    return detection.find_boxes(photo, *rest)
+    return detection.find_candidates(photo, *rest)
 
 
 if __name__ == "__main__":
-    vars(servicer)["find_boxes"] = find_boxes_or_die
+    vars(servicer)["find_candidates"] = find_candidates_or_die
     main()

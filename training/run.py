@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.progress import Progress
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.packs.pack import MANIFEST_FILE, Pack
+from cropscout.packs.pack import Pack, check_vacant
 from cropscout.settings import Settings
 
 from .card import write_card
@@ -21,8 +21,7 @@ def train_pack(
     data: Dataset, plan: Plan, out: Path, settings: Settings, progress: Progress
 ) -> Evaluation:
     """Returns the int8 pack's scores on the photos that were held back."""
-    if (out / MANIFEST_FILE).exists():
-        raise CropScoutError(Code.CONFLICT, f"{out} already holds a pack; choose another --out")
+    check_vacant(out)
     if plan.any_board and len(data.labels) != 1:
         message = f"--any-board adds drawn moths, so it needs one label; found {data.labels}"
         raise CropScoutError(Code.DATA_INVALID, message)

@@ -7,7 +7,7 @@ import typer
 
 from . import output
 
-packs = typer.Typer(help="List the shipped packs, or prepare packs for Triton.")
+packs = typer.Typer(help="List, read and copy packs, or prepare them for Triton.")
 
 
 @packs.callback(invoke_without_command=True)
@@ -34,6 +34,16 @@ def card(pack: str) -> None:
     from cropscout.packs.library import open_pack
 
     print(open_pack(pack).card, end="")
+
+
+@packs.command()
+def copy(pack: str, folder: Annotated[Path, typer.Argument(file_okay=False)]) -> None:
+    """Write a pack to a folder, where its manifest can be edited."""
+    from cropscout.packs.library import open_pack
+    from cropscout.packs.pack import check_vacant
+
+    check_vacant(folder)
+    open_pack(pack).write_folder(folder)
 
 
 @packs.command("triton")

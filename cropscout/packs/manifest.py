@@ -31,8 +31,7 @@ class Stage(_Table):
 
 
 class DetectorStage(Stage):
-    working_pixels: int = Field(ge=64**2, le=32 * 10**6)
-    closer_look_below_px: float = Field(ge=0)
+    working_pixels: int = Field(ge=64**2, le=64 * 10**6)
     suppression: Literal["diou-nms"]
     max_overlap: float = Field(gt=0, lt=1)
 

@@ -29,6 +29,12 @@ def invalid(cause: str) -> CropScoutError:
     return CropScoutError(Code.PACK_INVALID, f"the pack is not valid: {cause}")
 
 
+def check_vacant(folder: Path) -> None:
+    for name in (MANIFEST_FILE, CARD_FILE):
+        if (folder / name).exists():
+            raise CropScoutError(Code.CONFLICT, f"{folder} already holds a {name}; choose another")
+
+
 @dataclass(frozen=True)
 class Model:
     stage: str  # which tensor contract it keeps: "detector" or "classifier"

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import APIRouter, Form, Header, Query, Request, Response, UploadFile
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from cropscout.packs.library import DEFAULT_PACK
@@ -28,13 +28,20 @@ _FINISHED: dict[int | str, dict[str, Any]] = {
     200: {"model": Analysis, "description": "The analysis already existed, and is finished"}
 }
 
+# Left to itself, pydantic would read 20260701 as seconds since 1970.
+IsoTime = Annotated[
+    datetime,
+    BeforeValidator(lambda text: datetime.fromisoformat(str(text))),
+    AfterValidator(within_the_calendar),
+]
+
 
 class AnalysisForm(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     photo: UploadFile = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
     pack: Name = DEFAULT_PACK
-    taken_at: Annotated[datetime, AfterValidator(within_the_calendar)] | None = Field(
+    taken_at: IsoTime | None = Field(
         None, description="Wins over EXIF", examples=["2026-07-01T06:00:00+08:00"]
     )
     external_id: Name | None = Field(None, description="Your own reference", examples=["trap-7"])

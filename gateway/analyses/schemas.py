@@ -1,7 +1,7 @@
 """The analysis as users see it, from REST and from `analyze --json`."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -87,8 +87,8 @@ class PhotoFacts(BaseModel):
         if taken_at.tzinfo is None:
             # Platforms know their offset only for ordinary years.
             ordinary = taken_at if 1971 < taken_at.year < 3000 else datetime.now()
-            offset = ordinary.replace(tzinfo=zone) if zone else ordinary.astimezone()
-            taken_at = taken_at.replace(tzinfo=offset.tzinfo)
+            local = ordinary.replace(tzinfo=zone) if zone else ordinary.astimezone()
+            taken_at = taken_at.replace(tzinfo=timezone(local.utcoffset() or timedelta(0)))
         position = Position.model_validate(info.position, from_attributes=True)
         return cls(
             name=name,

@@ -1,5 +1,3 @@
-from functools import partial
-
 import grpc
 
 from cropscout.errors import Code, CropScoutError
@@ -13,8 +11,7 @@ from cropscout.v1 import detector_pb2_grpc
 from cropscout.v1.common_pb2 import Box, Detection
 from cropscout.v1.detector_pb2 import DetectRequest, DetectResponse
 
-from .detection import detect_tile, doubtful_crops, find_boxes
-from .quality import judge_quality
+from .detection import find_candidates
 
 
 class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
@@ -37,16 +34,13 @@ class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
         if not LOWEST_SCORE <= round(floor, 6) <= 1:
             raise CropScoutError(Code.INVALID_REQUEST, f"min_score is from {LOWEST_SCORE} to 1")
         photo = Photo(photo_bytes(self._store, request.photo))
-        look = find_boxes(
-            photo, manifest.detector, partial(detect_tile, self._runtime, pack, floor)
-        )
-        crops = doubtful_crops(photo, look, manifest.classifier) if manifest.classifier else {}
+        found = find_candidates(photo, pack, self._runtime, floor)
 
-        response = DetectResponse(warnings=judge_quality(look.decoded))
-        labels, boxes = manifest.label_names, look.boxes
+        response = DetectResponse(warnings=found.warnings)
+        labels, boxes = manifest.label_names, found.boxes
         rows = zip(boxes.xyxy.tolist(), boxes.scores.tolist(), boxes.classes.tolist(), strict=True)
         for index, ((x0, y0, x1, y1), score, position) in enumerate(rows):
             box = Box(x0=x0, y0=y0, x1=x1, y1=y1)
             detection = Detection(box=box, label=labels[position], score=score)
-            response.candidates.add(detection=detection, crop=crops.get(index, b""))
+            response.candidates.add(detection=detection, crop=found.crops.get(index, b""))
         return response

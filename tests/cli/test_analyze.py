@@ -11,7 +11,7 @@ import pytest
 from cropscout.photos import Photo, encode_jpeg
 from deploy.stack.process import CROPSCOUT
 
-from ..helpers import MOTHS, board, board_jpeg, changed, upload
+from ..helpers import MOTHS, board, board_jpeg, upload
 
 
 def run(*arguments, **options):
@@ -69,8 +69,13 @@ def test_json_is_the_object_that_rest_returns(embedded, tmp_path):
         assert local[field] == served[field]
 
 
-def test_a_pack_may_be_a_folder(photos, pack):
-    changed(pack, name="mine").write_folder(photos / "mine")
+def test_a_copy_of_a_pack_can_be_edited_and_used(photos):
+    assert [run("packs", "copy", "trap-insects", photos / "mine").returncode for _ in "12"] == [
+        0,
+        2,
+    ]
+    manifest = photos / "mine/pack.toml"
+    manifest.write_text(manifest.read_text("utf-8").replace("trap-insects", "mine"), "utf-8")
     result = run("analyze", "day1", "--pack", "mine", "--json", cwd=photos)
     assert json.loads(result.stdout)["pack"]["name"] == "mine"
 

@@ -146,7 +146,7 @@ def test_a_photos_time_keeps_its_offset_and_names_its_source(
     [
         ({"pack": "nope"}, (404, "pack_not_found")),
         ({"taken_at": "yesterday"}, (422, "invalid_request")),
-        ({"taken_at": "20260701"}, (422, "invalid_request")),
+        ({"taken_at": "1782856800"}, (422, "invalid_request")),
         ({"trapp": "7"}, (422, "invalid_request")),
     ],
 )

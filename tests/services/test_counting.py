@@ -18,9 +18,13 @@ def test_a_moth_on_a_seam_one_on_a_corner_and_two_touching_count_four(pack):
     side = 2560
     seam, rng = spans(side)[0].owns_to, np.random.default_rng(3)
     pixels = np.full((side, side, 3), 220, np.uint8)
-    places = [(seam, 400), (seam, seam), (600, 600), (650, 600)]
-    moths = [draw_moth(rng).lay_on(pixels, np.array(place), 64, rng) for place in places]
-    assert moths[2][2] >= moths[3][0]
+    moth = np.full((100, 100, 3), 220, np.uint8)
+    box = draw_moth(rng).lay_on(moth, np.array([50, 50]), 64, rng)
+    beside = 600 + int(box[2] - box[0]) - 4  # so that the two boxes overlap a little
+    places = np.array([(seam, 400), (seam, seam), (600, 600), (beside, 600)], int) - 50
+    for x, y in places:
+        pixels[y : y + 100, x : x + 100] = np.minimum(pixels[y : y + 100, x : x + 100], moth)
+    moths = box + np.tile(places, 2)
     tiled = changed(pack, detector={"working_pixels": side**2})
     with host_for([tiled], Settings()) as clients:
         found = boxes_of(analyse(clients, tiled, encode_jpeg(pixels)))

@@ -6,8 +6,9 @@ import pytest
 
 from cropscout.photos import Photo, encode_jpeg
 from cropscout.services.hosting import host_for
+from cropscout.settings import Settings
 
-from ..helpers import analyse, boxes_of, matched
+from ..helpers import analyse, boxes_of, changed, matched, saved
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +32,12 @@ def test_a_larger_photo_of_a_card_gives_nearly_the_same_count(clients, pack, car
     )
 
 
-@pytest.mark.parametrize("across", [2, 3])
-def test_many_cards_in_one_photo_get_a_closer_look(clients, pack, cards, across):
-    count = len(analyse(clients, pack, cards[1]).findings) * across**2
-    sheet = encode_jpeg(np.tile(Photo(cards[1]).decode(), (across, across, 1)), quality=95)
-    assert len(analyse(clients, pack, sheet).findings) == pytest.approx(count, rel=0.08)
+def test_nine_cards_tiled_in_one_frame_count_nine_times_one(clients, pack, cards):
+    count = len(analyse(clients, pack, cards[1]).findings)
+    sheet = saved(np.tile(Photo(cards[1]).decode(), (3, 3, 1)), "PNG", compress_level=1)
+    wide = changed(pack, detector={"working_pixels": 9 * pack.manifest.detector.working_pixels})
+    with host_for([wide], Settings()) as hosted:
+        assert len(analyse(hosted, wide, sheet).findings) == pytest.approx(9 * count, rel=0.02)
 
 
 @pytest.mark.stack

@@ -89,7 +89,6 @@ def _pack(graphs: dict[str, bytes], data: Dataset, plan: Plan, working_pixels: i
             sha256=models["detector"].sha256,
             threshold=0.4,
             working_pixels=working_pixels,
-            closer_look_below_px=round(0.72 * TYPICAL_BOX_PX),
             suppression="diou-nms",
             max_overlap=stage_two.MAX_OVERLAP,
         ),
