@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 import pillow_heif
+import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cropscout.arrays import Pixels
@@ -31,14 +32,15 @@ MEDIA_TYPES = {
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
 )
-_TO_UPRIGHT: dict[object, Image.Transpose] = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+# For each EXIF orientation: whether to swap the axes, and then OpenCV's code for a flip.
+_TO_UPRIGHT: dict[object, tuple[bool, int | None]] = {
+    2: (False, 1),
+    3: (False, -1),
+    4: (False, 0),
+    5: (True, None),
+    6: (True, 1),
+    7: (True, -1),
+    8: (True, 0),
 }
 
 pillow_heif.register_heif_opener(thumbnails=False)
@@ -80,20 +82,24 @@ class Photo:
             self.tags, self.gps_tags = _read_tags(image)
             # Pillow itself turns a TIFF upright.
             orientation = None if kind == "TIFF" else self.tags.get(ExifTags.Base.Orientation)
-            self._turn = _TO_UPRIGHT.get(orientation)
-            sideways = orientation in (5, 6, 7, 8)
-            self.width, self.height = image.size[::-1] if sideways else image.size
+            self._sideways, self._flip = _TO_UPRIGHT.get(orientation, (False, None))
+            self._stored_size, self._is_cmyk = image.size, image.mode == "CMYK"
+            self.width, self.height = image.size[::-1] if self._sideways else image.size
 
     def decode(self, min_scale: float = 1.0) -> Pixels:
         """Pixels at the smallest power-of-two reduction that keeps `min_scale` of the size."""
         reduction = 2 ** max(0, math.floor(-math.log2(min_scale)))
-        with self._opened() as image:
-            full_width = image.width
-            image.draft("RGB", (max(1, full_width // reduction), max(1, image.height // reduction)))
-            reduction //= round(full_width / image.width)
-            rgb = _as_rgb(image)
-            rgb = rgb if self._turn is None else rgb.transpose(self._turn)
-            return np.asarray(rgb.reduce(reduction) if reduction > 1 else rgb)
+        width, height = (math.ceil(side / reduction) for side in self._stored_size)
+        pixels = self._decode_plain_jpeg(width, height)
+        if pixels is None:
+            with self._opened() as image:
+                image.draft("RGB", (width, height))
+                rgb = _as_rgb(image)
+                pixels = np.asarray(rgb.reduce(max(1, round(rgb.width / width))))
+        if pixels.shape[:2] != (height, width):
+            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        pixels = cv2.transpose(pixels) if self._sideways else pixels
+        return pixels if self._flip is None else cv2.flip(pixels, self._flip)
 
     def fitted(self, long_side_px: int) -> Pixels:
         """Pixels no larger than `long_side_px`, for people to look at."""
@@ -102,6 +108,19 @@ class Photo:
 
     def size_at(self, scale: float) -> tuple[int, int]:
         return max(1, round(self.width * scale)), max(1, round(self.height * scale))
+
+    def _decode_plain_jpeg(self, width: int, height: int) -> Pixels | None:
+        """Twice as fast as Pillow, which would also fill the rest of a cut scan with grey."""
+        if self.media_type != MEDIA_TYPES["JPEG"] or self._is_cmyk:
+            return None
+        try:
+            return np.asarray(
+                simplejpeg.decode_jpeg(self.content, min_width=width, min_height=height)
+            )
+        except ValueError as error:
+            if "premature end" in str(error).lower():
+                raise _damaged(error) from error
+            return None  # it also stops at harmless quirks, such as padding between segments
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
@@ -115,14 +134,18 @@ class Photo:
             message = f"the photo is over {MAX_JPEG_MEGAPIXELS} megapixels"
             raise CropScoutError(Code.PHOTO_TOO_LARGE, message) from error
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-            message = f"the photo is cut short or damaged ({str(error).strip()})"
-            raise CropScoutError(Code.PHOTO_DAMAGED, message) from error
+            raise _damaged(error) from error
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 88) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
+
+
+def _damaged(cause: Exception) -> CropScoutError:
+    message = f"the photo is cut short or damaged ({str(cause).strip()})"
+    return CropScoutError(Code.PHOTO_DAMAGED, message)
 
 
 def _read_tags(image: Image.Image) -> tuple[dict[int, Any], dict[int, Any]]:

@@ -41,6 +41,7 @@ def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
 def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
     """The last convolution and the box arithmetic after it stay in float: 256 steps are too few."""
     model = onnx.load_from_string(float_onnx)
+    convolutions = [node.name for node in model.graph.node if node.op_type == "Conv"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")
         logging.disable(logging.WARNING)  # its advice is for graphs that were not yet optimised
@@ -49,12 +50,19 @@ def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
                 model,
                 path,
                 _Batches(calibration),
-                nodes_to_quantize=_before_last_convolution(model.graph),
+                nodes_to_exclude=[convolutions[-1]],
                 per_channel=True,
                 activation_type=QuantType.QUInt8,
                 # Processors without VNNI overflow on full 8-bit weights.
                 reduce_range=True,
-                extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05},
+                op_types_to_quantize=["Conv"],
+                extra_options={
+                    "CalibMovingAverage": True,
+                    "CalibMovingAverageConstant": 0.05,
+                    # OpenVINO skips a rounding just before a sum, and ONNX Runtime does not.
+                    # With none there, the two give the same counts.
+                    "OpTypesToExcludeOutputQuantization": ["Conv"],
+                },
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -69,13 +77,3 @@ class _Batches:
 
     def get_next(self) -> dict[str, Pixels] | None:
         return next(self._feeds, None)
-
-
-def _before_last_convolution(graph: onnx.GraphProto) -> list[str]:
-    last = [node for node in graph.node if node.op_type == "Conv"][-1]
-    needed, names = set(last.input), []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            names.append(node.name)
-    return names

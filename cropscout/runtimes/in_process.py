@@ -4,12 +4,16 @@ import queue
 import threading
 from functools import lru_cache
 
+import numpy as np
 import openvino
 
 from cropscout.arrays import Floats, Pixels
 from cropscout.packs.pack import Model, invalid
 
 from . import OUTPUTS
+
+# A model compiled for one exact shape runs markedly faster, and a camera repeats its shape.
+FIXED_BATCH = {"detector": 1, "classifier": 32}
 
 
 class InProcessRuntime:
@@ -21,11 +25,23 @@ class InProcessRuntime:
         self._compile_once = lru_cache(maxsize=5)(self._compile)
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
-        # A frame runs a fifth faster compiled for its exact shape, and a camera repeats its shape.
-        shape = pixels.shape if model.stage == "detector" else (-1, *pixels.shape[1:])
+        step = FIXED_BATCH[model.stage]
+        spare = -len(pixels) % step
+        padded = (
+            np.concatenate([pixels, np.zeros((spare, *pixels.shape[1:]), np.uint8)])
+            if spare
+            else pixels
+        )
+        parts = [self._infer(model, padded[at : at + step]) for at in range(0, len(padded), step)]
+        return [np.concatenate(output)[: len(pixels)] for output in zip(*parts, strict=True)]
+
+    def check(self) -> None:
+        """It depends on nothing outside the process."""
+
+    def _infer(self, model: Model, pixels: Pixels) -> list[Floats]:
         try:
             with self._compiling:
-                compiled, idle = self._compile_once(model, shape)
+                compiled, idle = self._compile_once(model, pixels.shape)
             try:
                 request = idle.get_nowait()
             except queue.Empty:
@@ -36,9 +52,6 @@ class InProcessRuntime:
             raise invalid(f"its {model.stage} does not run ({cause})") from error
         idle.put(request)
         return [outputs[name] for name in OUTPUTS[model.stage]]
-
-    def check(self) -> None:
-        """It depends on nothing outside the process."""
 
     def _compile(
         self, model: Model, shape: tuple[int, ...]

@@ -43,6 +43,7 @@ FORMATS = {
     "transparent": lambda i: saved(with_hidden_corner(i), "PNG"),
     "webp": lambda i: saved(i, "WEBP", quality=90),
     "bmp": lambda i: saved(i, "BMP"),
+    "padded": lambda i: saved(i, quality=90)[:-2] + bytes(40) + b"\xff\xd9",
     "broken exif": lambda i: saved(i, quality=90, exif=b"Exif\0\0" + bytes(range(90))),
 }
 
@@ -87,9 +88,10 @@ def test_a_photo_cut_short_is_refused(kind, share):
     assert refusal(content[: int(len(content) * share)]) == "photo_damaged"
 
 
-def test_a_jpeg_whose_end_was_never_written_is_refused():
+@pytest.mark.parametrize("ending", [bytes(50_000), b"\xff\xd9"], ids=["zeros", "end marker"])
+def test_half_a_jpeg_is_refused_however_it_was_closed(ending):
     content = saved(board()[0])
-    assert refusal(content[: len(content) // 2].ljust(len(content), b"\0")) == "photo_damaged"
+    assert refusal(content[: len(content) // 2] + ending) == "photo_damaged"
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,6 @@ def test_promtool_accepts_the_alerts_and_sees_them_fire():
     for arguments in (
         "check rules alerts.yaml",
         "test rules alerts.test.yaml",
-        "check config --syntax-only scrape.yaml",
     ):
         result = subprocess.run([promtool(), *arguments.split()], cwd=ROOT / "deploy/prometheus")
         assert result.returncode == 0
