@@ -115,15 +115,15 @@ def _hide(scene: Scene, overpainted: Mask) -> Scene:
 def _add_moths(scene: Scene, detail: float, rng: Generator) -> Scene:
     """A few moths of about one size, often touching."""
     side, boxes, ignored = len(scene.pixels), scene.boxes, scene.ignored
-    typical_px = log_uniform(rng, 36, 120) * detail
+    typical_px = log_uniform(rng, 26, 135) * detail
     centre = rng.uniform(0.1, 0.9, 2) * side
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(rng.integers(1, 6 if typical_px < side / 4 else 3)):
         length = typical_px * rng.uniform(0.8, 1.25)
         moth = Boxes.certain(draw_moth(rng).lay_on(scene.pixels, centre, length, rng))
         buried = shared_area(boxes.xyxy, moth.xyxy) > 0.6 * areas(boxes.xyxy)
         boxes, ignored = Boxes.join([boxes[~buried], moth]), Boxes.join([ignored, boxes[buried]])
         heading = rng.uniform(0, 2 * np.pi)
-        step = np.array([np.cos(heading), np.sin(heading)]) * length * rng.uniform(0.6, 1.8)
+        step = np.array([np.cos(heading), np.sin(heading)]) * length * rng.uniform(0.65, 2)
         centre = centres(moth.xyxy)[0] + step
     return Scene(scene.pixels, boxes, ignored).trimmed()
 

@@ -27,7 +27,7 @@ def draw_moth(rng: Generator) -> Sprite:
         steps = turned(rng.normal((0, 0.17), 0.07, (2, 2)), rng.uniform(50, 310))
         sprite.stroke(np.cumsum([_SHOULDER, *steps], axis=0), body_rgb, int(rng.integers(1, 3)))
 
-    angles, widths = (_FOLDED, _FOLDED, _FOLDED, _DELTA, _DELTA, _SPREAD)[rng.integers(6)]
+    angles, widths = (_FOLDED, _DELTA, _SPREAD)[rng.choice(3, p=(0.44, 0.32, 0.24))]
     angle, width = rng.uniform(*angles), rng.uniform(*widths)
     for side in (-1, 1):
         opening = angle + rng.normal(0, 2 + angle / 5)
