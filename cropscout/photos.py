@@ -29,7 +29,7 @@ MEDIA_TYPES = {
     "BMP": "image/bmp",
     "HEIF": "image/heic",
 }
-SUFFIXES = frozenset(
+_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
 )
 # For each EXIF orientation: whether to swap the axes, and then OpenCV's code for a flip.
@@ -49,17 +49,24 @@ Image.MAX_IMAGE_PIXELS = MAX_JPEG_MEGAPIXELS * 10**6
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def check_byte_count(count: int) -> None:
-    if count > MAX_BYTES:
-        raise CropScoutError(Code.PHOTO_TOO_LARGE, f"the file is over {MAX_BYTES >> 20} MB")
-
-
 def read_file(path: Path) -> bytes:
+    """Of a file past the limit, only enough to tell that it is."""
     try:
-        check_byte_count(path.stat().st_size)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CropScoutError(Code.NOT_FOUND, f"cannot be read: {error.strerror}") from error
+
+
+def is_photo_file(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if path.suffix.lower() in _SUFFIXES:
+        return True
+    with suppress(Exception):
+        if path.is_file():
+            Image.open(path, formats=list(MEDIA_TYPES)).close()
+            return True
+    return False
 
 
 class Photo:
@@ -68,7 +75,8 @@ class Photo:
     def __init__(self, content: bytes) -> None:
         if not content:
             raise CropScoutError(Code.PHOTO_EMPTY, "the file is empty")
-        check_byte_count(len(content))
+        if len(content) > MAX_BYTES:
+            raise CropScoutError(Code.PHOTO_TOO_LARGE, f"the file is over {MAX_BYTES >> 20} MB")
         self.content = content
         with self._opened() as image:
             kind = "JPEG" if image.format == "MPO" else str(image.format)
@@ -80,6 +88,9 @@ class Photo:
                 )
             self.media_type = MEDIA_TYPES[kind]
             self.tags, self.gps_tags = _read_tags(image)
+            if kind == "TIFF" and self.tags.get(ExifTags.Base.NewSubfileType) == 1:
+                message = "a camera raw file, of which only the thumbnail can be read; send a JPEG"
+                raise CropScoutError(Code.PHOTO_UNSUPPORTED, message)
             # Pillow itself turns a TIFF upright.
             orientation = None if kind == "TIFF" else self.tags.get(ExifTags.Base.Orientation)
             self._sideways, self._flip = _TO_UPRIGHT.get(orientation, (False, None))

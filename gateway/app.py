@@ -10,7 +10,7 @@ from fastapi import FastAPI
 
 from . import monitoring, problems
 from .accounts import routes as keys
-from .analyses import pictures
+from .analyses import examples, pictures
 from .analyses import routes as analyses
 from .analyses.waiting import Waiting
 from .analyses.workers import Workers
@@ -24,6 +24,8 @@ class _App(FastAPI):
         """Adds what the guard and the error handlers do, which routes do not declare."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        # Here and not on the model, from where FastAPI would strip the example's nulls.
+        document["components"]["schemas"]["Analysis"]["examples"] = [examples.ANALYSIS]
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
@@ -47,6 +49,7 @@ def create_app(parts: GatewayParts) -> FastAPI:
         summary="Crop pest and disease monitoring from field photos.",
         version=version("cropscout"),
         lifespan=lifespan,
+        form_limits={"max_files": 1},  # a second photo would otherwise be dropped in silence
         docs_url=None,  # both stock viewers load scripts from a CDN
         redoc_url=None,
         responses={"default": {"model": problems.Problem, "description": "An RFC 9457 problem"}},

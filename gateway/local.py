@@ -1,6 +1,5 @@
 """Analyse files with no database: the same services and pipeline, and nothing stored."""
 
-import os
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,9 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cropscout.errors import Code, CropScoutError
+from cropscout.errors import CropScoutError
 from cropscout.packs.pack import Pack
-from cropscout.photos import SUFFIXES, read_file
+from cropscout.photos import read_file
 from cropscout.rpc.client import Clients
 from cropscout.services.hosting import host_for
 from cropscout.settings import Settings
@@ -22,27 +21,6 @@ from .pipeline import run_pipeline
 
 ANNOTATED_SIDE_PX = 3072
 SavePicture = Callable[[Path, bytes], None]
-
-
-def find_photos(paths: Iterable[Path], skip: Callable[[Path], bool]) -> list[Path]:
-    """A file counts whatever its name. In a folder, photos count and hidden files do not."""
-    found: list[Path] = []
-
-    def unreadable(error: OSError) -> None:
-        found.append(Path(error.filename))  # to be named like any other bad file
-
-    for path in paths:
-        if not path.is_dir():
-            found.append(path)
-            continue
-        before = len(found)
-        for root, folders, names in os.walk(path, onerror=unreadable):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            files = (Path(root, name) for name in sorted(names) if not name.startswith("."))
-            found += [file for file in files if file.suffix.lower() in SUFFIXES and not skip(file)]
-        if len(found) == before:
-            raise CropScoutError(Code.NOT_FOUND, f"{path} holds no photos")
-    return list(dict.fromkeys(found))
 
 
 def analyse_files(

@@ -1,5 +1,7 @@
 """Copy a whole installation to or from a data folder: to back up, restore, or move to a cluster."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -43,9 +45,13 @@ def restore(folder: Path, database: Database, store: Store) -> Copied:
     """Into an installation with no analyses or packs, whose organizations and keys it replaces."""
     if not (folder / SQLITE_FILE).is_file():
         raise CropScoutError(Code.NOT_FOUND, f"{folder} holds no {SQLITE_FILE}")
-    with closing(Database.in_folder(folder)) as source:
-        migrate(source)
-        return _copy(source, FolderStore(folder / OBJECTS_FOLDER), database, store)
+    with tempfile.TemporaryDirectory() as scratch:
+        # An older schema is migrated on a copy, so the backup stays as it is and may be read-only.
+        for file in folder.glob(f"{SQLITE_FILE}*"):
+            shutil.copyfile(file, Path(scratch, file.name))
+        with closing(Database.in_folder(Path(scratch))) as source:
+            migrate(source)
+            return _copy(source, FolderStore(folder / OBJECTS_FOLDER), database, store)
 
 
 def _copy(source: Database, source_store: Store, target: Database, target_store: Store) -> Copied:

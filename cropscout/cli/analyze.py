@@ -23,12 +23,17 @@ def analyze(
 ) -> None:
     """Count what is on photos. Exits with 1 if any of them could not be analysed."""
     from cropscout.gateway.analyses.schemas import printable
-    from cropscout.gateway.local import analyse_files, find_photos
+    from cropscout.gateway.local import analyse_files
     from cropscout.packs.library import open_pack
 
-    from .report import is_annotated, open_report
+    from .inputs import find_photos
+    from .report import open_report
 
-    chosen, photos = open_pack(pack), find_photos(paths, skip=is_annotated)
+    chosen, (photos, others) = open_pack(pack), find_photos(paths)
+    if others:
+        names = ", ".join(printable(path.name) for path in others[:3])
+        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
+        output.err.print(f"Skipped, as not photos: {names}{more}")
     labels = chosen.manifest.label_names
     table, failures = output.table("Photo", *labels, "Notes"), 0
     with (

@@ -13,9 +13,9 @@ CSV_FILE = "counts.csv"
 PICTURE_ENDING = ".annotated.jpg"
 
 
-def is_annotated(path: Path) -> bool:
+def is_output(path: Path) -> bool:
     """So that an output folder inside the input is not counted on the next run."""
-    return path.name.endswith(PICTURE_ENDING)
+    return path.name.endswith(PICTURE_ENDING) or path.name == CSV_FILE
 
 
 def as_text(cell: str) -> str:

@@ -65,6 +65,7 @@ def _serve_gateway(settings: Settings, host: str, port: int) -> None:
             port=port,
             log_config=None,
             access_log=False,
+            ws="none",
             server_header=False,
             timeout_graceful_shutdown=DRAIN_S,
             timeout_keep_alive=75,  # longer than proxies keep an idle connection

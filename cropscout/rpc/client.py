@@ -15,7 +15,7 @@ from cropscout.v1.classifier_pb2_grpc import ClassifierServiceStub
 from cropscout.v1.detector_pb2_grpc import DetectorServiceStub
 from cropscout.v1.ingest_pb2_grpc import IngestServiceStub
 
-from .options import CODE_METADATA, MAX_MESSAGE_BYTES, TRANSPORT_OPTIONS
+from .options import CODE_METADATA, MAX_MESSAGE_BYTES, MIN_PING_INTERVAL_MS, TRANSPORT_OPTIONS
 
 log = logging.getLogger(__name__)
 DEADLINE_S = 120
@@ -43,6 +43,9 @@ class Connection:
         options = [
             *TRANSPORT_OPTIONS,
             ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+            # Notices a replica whose machine vanished, long before the deadline would.
+            ("grpc.keepalive_time_ms", 2 * MIN_PING_INTERVAL_MS),
+            ("grpc.http2.max_pings_without_data", 0),
             ("grpc.per_rpc_retry_buffer_size", MAX_MESSAGE_BYTES),
         ]
         if settings.tls_ca:

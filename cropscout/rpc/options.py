@@ -5,6 +5,7 @@ from grpc import StatusCode
 from cropscout.errors import Code
 
 MAX_MESSAGE_BYTES = 300 * 2**20  # above the largest photo and the largest model
+MIN_PING_INTERVAL_MS = 5000
 CODE_METADATA = "cropscout-code"
 
 TRANSPORT_OPTIONS: list[tuple[str, int | str]] = [

@@ -17,7 +17,7 @@ from cropscout.observability import context as tracing
 from cropscout.observability.metrics import RPC_SECONDS
 from cropscout.settings import Settings
 
-from .options import CODE_METADATA, STATUS, TRANSPORT_OPTIONS
+from .options import CODE_METADATA, MIN_PING_INTERVAL_MS, STATUS, TRANSPORT_OPTIONS
 
 log = logging.getLogger(__name__)
 LIVENESS = "liveness"  # the health name that ignores dependencies
@@ -45,6 +45,7 @@ def start_server(
         options=[
             *TRANSPORT_OPTIONS,
             ("grpc.max_connection_age_ms", CONNECTION_AGE_MS),
+            ("grpc.http2.min_ping_interval_without_data_ms", MIN_PING_INTERVAL_MS),
             ("grpc.so_reuseport", 0),
         ],
     )

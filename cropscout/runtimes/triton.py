@@ -1,5 +1,6 @@
 """Run models on a Triton server, and write the model repository that it starts from."""
 
+import logging
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from cropscout.rpc.options import TRANSPORT_OPTIONS
 
 from . import INPUT, MAX_BATCH, OUTPUTS
 
+log = logging.getLogger(__name__)
 DEADLINE_S = 60
 _MODEL_FAULTS = {"StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"}
 
@@ -26,8 +28,8 @@ class TritonRuntime:
         self._client = triton.InferenceServerClient(url, channel_args=TRANSPORT_OPTIONS)
         self._loading = threading.Lock()
         # The header that Triton's --grpc-restricted-protocol asks for.
-        headers = {"triton-grpc-protocol-token": token} if token else {}
-        self._call = {"headers": headers, "client_timeout": DEADLINE_S}
+        self._headers = {"triton-grpc-protocol-token": token} if token else {}
+        self._call = {"headers": self._headers, "client_timeout": DEADLINE_S}
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
         tensor = triton.InferInput(INPUT, list(pixels.shape), "UINT8").set_data_from_numpy(pixels)
@@ -41,15 +43,15 @@ class TritonRuntime:
         except InferenceServerException as error:
             if error.status() in _MODEL_FAULTS:
                 raise invalid(f"its {model.stage} does not run ({error.message()})") from error
-            raise _unavailable() from error
+            raise _unavailable(error) from error
         return [result.as_numpy(output) for output in OUTPUTS[model.stage]]
 
     def check(self) -> None:
+        """With a call that needs the token, so that a wrong one shows as an outage."""
         try:
-            if not self._client.is_server_live(client_timeout=2):
-                raise _unavailable()
+            self._client.get_model_repository_index(headers=self._headers, client_timeout=2)
         except InferenceServerException as error:
-            raise _unavailable() from error
+            raise _unavailable(error) from error
 
     def _load_if_missing(self, model: Model) -> None:
         with self._loading:
@@ -91,5 +93,6 @@ def _config(model: Model) -> schema.ModelConfig:
     )
 
 
-def _unavailable() -> CropScoutError:
-    return CropScoutError(Code.UNAVAILABLE, "Triton cannot be reached")
+def _unavailable(cause: InferenceServerException) -> CropScoutError:
+    log.warning("Triton: %s", cause)
+    return CropScoutError(Code.UNAVAILABLE, "Triton cannot be used")

@@ -57,7 +57,11 @@ class S3Store:
     def prepare(self) -> None:
         with _translated():
             if not self._client.bucket_exists(self._bucket):
-                self._client.make_bucket(self._bucket)
+                try:
+                    self._client.make_bucket(self._bucket)
+                except S3Error as error:
+                    if error.code != "BucketAlreadyOwnedByYou":  # another replica was quicker
+                        raise
 
 
 @contextmanager

@@ -12,8 +12,6 @@ from cropscout.packs.pack import Pack
 from cropscout.v1.common_pb2 import Box, Detection
 from cropscout.v1.ingest_pb2 import PhotoInfo
 
-from . import examples
-
 EARLIEST_PLAUSIBLE = datetime(2001, 1, 1, tzinfo=UTC)  # clocks reset to 1970, 1980 or 2000
 CLOCK_TOLERANCE = timedelta(days=1)  # a clock in the wrong zone is not a broken one
 
@@ -139,10 +137,7 @@ class EarlierResult(Result):
 
 
 class Analysis(BaseModel):
-    model_config = ConfigDict(
-        json_schema_serialization_defaults_required=True,
-        json_schema_extra={"examples": [examples.ANALYSIS]},
-    )
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     id: str
     status: Status

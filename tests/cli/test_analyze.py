@@ -22,7 +22,7 @@ def run(*arguments, **options):
 def photos(tmp_path):
     files = {
         "=1+1.JPG": board_jpeg(),
-        "[red]稻.png": board_jpeg(),
+        "[red]稻.dat": board_jpeg(),
         "cut.jpg": board_jpeg()[:20_000],
         "day1/a.jpg": board_jpeg(),
         "day2/a.jpg": board_jpeg(),
@@ -39,11 +39,12 @@ def test_one_bad_file_is_named_and_the_rest_go_on(photos):
     result = run("analyze", ".", "missing.jpg", cwd=photos)
     assert result.returncode == 1
     assert "cut.jpg: the photo is cut short" in result.stderr
+    assert "not photos: notes.txt\n" in result.stderr
     assert "missing.jpg: cannot be read" in result.stderr
     rows = [line.split()[:2] for line in result.stdout.splitlines()[1:]]
     count = str(MOTHS)
     assert rows == [
-        ["=1+1.JPG", count], ["[red]稻.png", count], ["cut.jpg", "-"],
+        ["=1+1.JPG", count], ["[red]稻.dat", count], ["cut.jpg", "-"],
         ["day1/a.jpg", count], ["day2/a.jpg", count], ["missing.jpg", "-"],
     ]  # fmt: skip
 
@@ -53,7 +54,7 @@ def test_out_writes_a_picture_for_each_photo_and_a_safe_csv(photos):
         run("analyze", ".", "--out", "results", cwd=photos)
     with (photos / "results/counts.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["file"] for row in rows][:3] == ["'=1+1.JPG", "[red]稻.png", "cut.jpg"]
+    assert [row["file"] for row in rows][:3] == ["'=1+1.JPG", "[red]稻.dat", "cut.jpg"]
     assert [row["insect"] for row in rows] == [str(MOTHS)] * 2 + [""] + [str(MOTHS)] * 2
     pictures = list((photos / "results").glob("*.jpg"))
     assert [Photo(picture.read_bytes()).width for picture in pictures] == [1024] * 4

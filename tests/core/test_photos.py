@@ -98,6 +98,11 @@ def test_half_a_jpeg_is_refused_however_it_was_closed(ending):
     ("content", "code"),
     [
         (b"", "photo_empty"),
+        pytest.param(
+            saved(Image.new("RGB", (16, 12)), "TIFF", tiffinfo={254: 1}),
+            "photo_unsupported",
+            id="raw",
+        ),
         (b"%PDF-1.7\n", "photo_unsupported"),
         (b"%!PS-Adobe", "photo_unsupported"),
     ],

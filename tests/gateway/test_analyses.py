@@ -93,6 +93,11 @@ def test_a_bad_file_is_refused_by_name_and_leaves_no_record(api, content, expect
     assert api.get("/v1/analyses").json()["items"] == []
 
 
+def test_two_photos_in_one_request_are_refused(api):
+    response = api.post("/v1/analyses", files=[("photo", board_jpeg()), ("photo", board_jpeg())])
+    assert problem(response) == (400, "invalid_request")
+
+
 def test_a_photo_of_64_mb_works_and_one_byte_more_does_not(api):
     content = board_jpeg().ljust(MAX_BYTES)
     assert upload(api, content).json()["counts"] == {"insect": MOTHS}

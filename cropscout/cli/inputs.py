@@ -1,0 +1,37 @@
+"""Which files `analyze` takes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.photos import is_photo_file
+
+from .report import is_output
+
+
+def find_photos(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+    """The files to analyse, and the others in those folders. A named file always counts."""
+    photos, others = [], []
+    for path in paths:
+        if not path.is_dir():
+            photos.append(path)
+            continue
+        before = len(photos)
+        for file in _walk(path):
+            # What cannot be read may hold photos, so it is tried, and fails by name.
+            wanted = is_photo_file(file) or not os.access(file, os.R_OK)
+            (photos if wanted else others).append(file)
+        if len(photos) == before:
+            raise CropScoutError(Code.NOT_FOUND, f"{path} holds no photos")
+    return list(dict.fromkeys(photos)), others
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or is_output(path):
+            continue
+        if path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK):
+            yield from _walk(path)
+        else:
+            yield path
