@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from cropscout.boxes import Boxes, areas
 from cropscout.errors import Code, CropScoutError, describe
+from cropscout.packs.manifest import Text
 
 from .dataset import Dataset, LabelledPhoto
 
@@ -19,9 +20,9 @@ class _Image(BaseModel):
     height: int | None = None
 
 
-class _Category(BaseModel):
+class _Category(BaseModel, str_strip_whitespace=True):
     id: int | str
-    name: str = Field(min_length=1)
+    name: Text
 
 
 class _Annotation(BaseModel):

@@ -12,7 +12,6 @@ from cropscout.packs.pack import Model, invalid
 
 from . import OUTPUTS
 
-# A model compiled for one exact shape runs markedly faster, and a camera repeats its shape.
 FIXED_BATCH = {"detector": 1, "classifier": 32}
 
 
@@ -41,7 +40,7 @@ class InProcessRuntime:
     def _infer(self, model: Model, pixels: Pixels) -> list[Floats]:
         try:
             with self._compiling:
-                compiled, idle = self._compile_once(model, pixels.shape)
+                compiled, idle = self._compile_once(model, _compiled_shape(pixels.shape))
             try:
                 request = idle.get_nowait()
             except queue.Empty:
@@ -67,3 +66,15 @@ class InProcessRuntime:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         return self._core.compile_model(graph, "CPU", options), queue.SimpleQueue()
+
+
+def _compiled_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """An exact shape runs a fifth faster, but compiling it costs as much as ten frames.
+
+    So crops and the 4:3 of most cameras get one, and other frames share a model of any size. The
+    two round differently, so the choice must rest on the shape alone, or a photo's result would
+    depend on the photos before it.
+    """
+    batch, height, width, channels = shape
+    is_common = batch > 1 or 3 * max(height, width) == 4 * min(height, width)
+    return shape if is_common else (batch, -1, -1, channels)

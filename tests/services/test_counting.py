@@ -8,32 +8,41 @@ from cropscout.photos import encode_jpeg
 from cropscout.services.detector.tiles import spans
 from cropscout.services.hosting import host_for
 from cropscout.settings import Settings
-from cropscout.synthetic.board import draw_board
-from cropscout.synthetic.moths import draw_moth
 
 from ..helpers import MOTHS, analyse, board, boxes_of, changed, matched
 
 
+def copies_of_one_moth(size, centres):
+    """One moth, as drawn on the shared board, so that only its place and number vary."""
+    pixels, moths = board()
+    x0, y0, x1, y1 = max(moths, key=lambda box: min(box[2:] - box[:2])).astype(int)
+    moth = cv2.divide(
+        pixels[y0:y1, x0:x1], np.full((y1 - y0, x1 - x0, 3), 200, np.uint8), scale=220
+    )
+    canvas = np.full((*size[::-1], 3), 220, np.uint8)
+    corners = np.array(centres(x1 - x0), int) - np.array(moth.shape[1::-1]) // 2
+    for x, y in corners:
+        place = canvas[y : y + len(moth), x : x + moth.shape[1]]
+        np.minimum(place, moth, out=place)
+    return encode_jpeg(canvas), np.c_[corners, corners + moth.shape[1::-1]]
+
+
 def test_a_moth_on_a_seam_one_on_a_corner_and_two_touching_count_four(pack):
     side = 2560
-    seam, rng = spans(side)[0].owns_to, np.random.default_rng(3)
-    pixels = np.full((side, side, 3), 220, np.uint8)
-    moth = np.full((100, 100, 3), 220, np.uint8)
-    box = draw_moth(rng).lay_on(moth, np.array([50, 50]), 64, rng)
-    beside = 600 + int(box[2] - box[0]) - 4  # so that the two boxes overlap a little
-    places = np.array([(seam, 400), (seam, seam), (600, 600), (beside, 600)], int) - 50
-    for x, y in places:
-        pixels[y : y + 100, x : x + 100] = np.minimum(pixels[y : y + 100, x : x + 100], moth)
-    moths = box + np.tile(places, 2)
+    seam = spans(side)[0].owns_to
+    content, moths = copies_of_one_moth(
+        (side, side), lambda wide: [(seam, 400), (seam, seam), (600, 600), (598 + wide, 600)]
+    )
     tiled = changed(pack, detector={"working_pixels": side**2})
     with host_for([tiled], Settings()) as clients:
-        found = boxes_of(analyse(clients, tiled, encode_jpeg(pixels)))
+        found = boxes_of(analyse(clients, tiled, content))
     assert len(found) == matched(found, moths) == 4
 
 
 def test_350_moths_count_350(clients, pack):
-    pixels, moths = draw_board(350, (3840, 2748))
-    found = boxes_of(analyse(clients, pack, encode_jpeg(pixels)))
+    grid = [(50 + 62 * column, 50 + 80 * row) for column in range(25) for row in range(14)]
+    content, moths = copies_of_one_moth((1600, 1200), lambda _: grid)
+    found = boxes_of(analyse(clients, pack, content))
     assert len(found) == matched(found, moths) == 350
 
 

@@ -98,8 +98,8 @@ def _pack(graphs: dict[str, bytes], data: Dataset, plan: Plan, working_pixels: i
             threshold=0.4,
             crop_px=CROP_PX,
             min_side_px=stage_two.MIN_SIDE_PX,
-            sure_score=0.62,
-            weight=0.35,
+            sure_score=0.58,
+            weight=0.3,
         ),
     )
     return Pack(manifest, models, card="")
