@@ -125,8 +125,9 @@ class Photo:
         if self.media_type != MEDIA_TYPES["JPEG"] or self._is_cmyk:
             return None
         try:
+            size = {"min_width": width, "min_height": height}
             return np.asarray(
-                simplejpeg.decode_jpeg(self.content, min_width=width, min_height=height)
+                simplejpeg.decode_jpeg(self.content, fastupsample=True, fastdct=True, **size)
             )
         except ValueError as error:
             if "premature end" in str(error).lower():

@@ -46,7 +46,7 @@ def connect(settings: Settings, packs: Iterable[Pack] = ()) -> Iterator[Clients]
             address = f"unix:{folder}/rpc"
             plain = settings.model_copy(update={"tls_key": None, "tls_ca": None})
             server, _ = start_server(build_services(hosted, settings, packs), address, plain)
-            stack.callback(lambda: server.stop(None).wait())
+            stack.callback(lambda: server.stop(grace=1).wait())
             connections |= {name: Connection(name, address, plain) for name in hosted}
         for connection in connections.values():
             stack.callback(connection.channel.close)

@@ -25,14 +25,11 @@ class InProcessRuntime:
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
         step = FIXED_BATCH[model.stage]
-        spare = -len(pixels) % step
-        padded = (
-            np.concatenate([pixels, np.zeros((spare, *pixels.shape[1:]), np.uint8)])
-            if spare
-            else pixels
-        )
-        parts = [self._infer(model, padded[at : at + step]) for at in range(0, len(padded), step)]
-        return [np.concatenate(output)[: len(pixels)] for output in zip(*parts, strict=True)]
+        count = len(pixels)
+        if spare := -count % step:
+            pixels = np.concatenate([pixels, np.zeros((spare, *pixels.shape[1:]), np.uint8)])
+        parts = [self._infer(model, pixels[at : at + step]) for at in range(0, count, step)]
+        return [np.concatenate(output)[:count] for output in zip(*parts, strict=True)]
 
     def check(self) -> None:
         """It depends on nothing outside the process."""

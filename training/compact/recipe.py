@@ -27,7 +27,8 @@ CALIBRATION_BATCHES = 16
 def train_compact(data: Dataset, plan: Plan, work: Path, progress: Progress) -> tuple[Pack, Pack]:
     """Returns the float pack and the int8 pack."""
     torch.manual_seed(plan.seed)
-    rng = np.random.default_rng(plan.seed)
+    # A resumed run must not replay the scenes that it has already seen.
+    rng = np.random.default_rng([plan.seed, *(f.stat().st_mtime_ns for f in work.glob("*.pt"))])
     working_pixels = choose_working_pixels(data)
     photos = progress.track(data.photos, description="photos")
     sources = [Source.load(photo, working_pixels) for photo in photos]
