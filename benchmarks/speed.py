@@ -28,7 +28,7 @@ PEER, WORK = Path(__file__).with_name("peer"), Path(__file__).with_name("work")
 PYTHON = str(WORK / "venv/bin/python")
 MODELS = ("yolo11n", "yolo26n")
 TRAINING_MINUTES = 20
-ROUNDS = 5
+ROUNDS = 3
 WARM_UP_SHARE = 0.25
 PEER_ENVIRONMENT = os.environ | {
     "YOLO_OFFLINE": "true",
@@ -107,7 +107,7 @@ def main(cards: Path, folder: Path) -> None:
     prepare_peer(cards / "train")
     test = read_coco(cards, "test")
     photos = [photo.path.resolve() for photo in test.photos]
-    for number, photo in enumerate(photos * 24):
+    for number, photo in enumerate(photos * 20):
         (folder / f"{number:04}{photo.suffix}").symlink_to(photo)
     runs = {"CropScout, both stages": [[CROPSCOUT, "analyze", str(folder), "--json"]]}
     runs |= {name: peer.commands(photos * peer.repeats, 0.25) for name, peer in PEERS.items()}

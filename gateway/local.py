@@ -27,7 +27,7 @@ def analyse_files(
     paths: Iterable[Path], pack: Pack, settings: Settings, save_picture: SavePicture | None = None
 ) -> Iterator[tuple[Path, Analysis]]:
     """In order, with a bounded number in progress."""
-    threads = 2 * settings.workers
+    threads = 3 * settings.workers  # so that the detector always has a photo waiting
     pending: deque[Future[tuple[Path, Analysis]]] = deque()
     with host_for([pack], settings) as clients, ThreadPoolExecutor(threads) as pool:
         for path in paths:

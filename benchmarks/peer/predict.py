@@ -1,6 +1,7 @@
 """Print one JSON line a photo from the peer: predict.py SETUP MODEL SCORE PHOTO..."""
 
 import json
+import logging
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -49,6 +50,7 @@ def sliced(model_path: str, min_score: float) -> Predictor:
     model = AutoDetectionModel.from_pretrained(
         "ultralytics", model_path, confidence_threshold=min_score, device="cpu", image_size=640
     )
+    logging.getLogger("sahi").setLevel(logging.ERROR)
     slices = {"slice_height": 853, "slice_width": 853, "perform_standard_pred": False}
 
     def predict(photo: str) -> np.ndarray:

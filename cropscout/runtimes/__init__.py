@@ -31,4 +31,4 @@ def open_runtime(settings: Settings) -> Runtime:
         return TritonRuntime(settings.triton_url, token.get_secret_value() if token else None)
     from .in_process import InProcessRuntime
 
-    return InProcessRuntime(settings.workers)
+    return InProcessRuntime()

@@ -1,8 +1,8 @@
 """Run models in this process, with OpenVINO."""
 
 import queue
-import threading
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import openvino
@@ -16,12 +16,11 @@ FIXED_BATCH = {"detector": 1, "classifier": 32}
 
 
 class InProcessRuntime:
-    def __init__(self, streams: int) -> None:
+    def __init__(self) -> None:
         self._core = openvino.Core()
-        self._streams = streams
-        self._compiling = threading.Lock()
-        # Each entry keeps its activations' memory, so only a few stay.
-        self._compile_once = lru_cache(maxsize=5)(self._compile)
+        # For each model and shape, the compiled copies that no thread is using. Each keeps its
+        # activations' memory, so only the latest few kinds stay.
+        self._idle = lru_cache(maxsize=5)(lambda model, shape: queue.SimpleQueue[Any]())
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
         step = FIXED_BATCH[model.stage]
@@ -35,13 +34,13 @@ class InProcessRuntime:
         """It depends on nothing outside the process."""
 
     def _infer(self, model: Model, pixels: Pixels) -> list[Floats]:
+        shape = _compiled_shape(pixels.shape)
+        idle = self._idle(model, shape)
         try:
-            with self._compiling:
-                compiled, idle = self._compile_once(model, _compiled_shape(pixels.shape))
             try:
                 request = idle.get_nowait()
             except queue.Empty:
-                request = compiled.create_infer_request()
+                request = self._compile(model, shape)
             outputs = request.infer([pixels], share_inputs=True)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
@@ -49,20 +48,18 @@ class InProcessRuntime:
         idle.put(request)
         return [outputs[name] for name in OUTPUTS[model.stage]]
 
-    def _compile(
-        self, model: Model, shape: tuple[int, ...]
-    ) -> tuple[openvino.CompiledModel, "queue.SimpleQueue[openvino.InferRequest]"]:
+    def _compile(self, model: Model, shape: tuple[int, ...]) -> openvino.InferRequest:
         graph = self._core.read_model(model.onnx)
         graph.reshape(list(shape))
         options = {
-            # One thread for each photo beats all threads on one photo.
-            "NUM_STREAMS": self._streams,
-            "INFERENCE_NUM_THREADS": self._streams,
+            # It then runs on the caller's thread, where the pixels are still in the cache. One
+            # thread for each photo beats all threads on one photo.
+            "INFERENCE_NUM_THREADS": 1,
             "ENABLE_CPU_PINNING": False,
             # The default on recent processors is 16 bits, which would misplace boxes by pixels.
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        return self._core.compile_model(graph, "CPU", options), queue.SimpleQueue()
+        return self._core.compile_model(graph, "CPU", options).create_infer_request()
 
 
 def _compiled_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -32,8 +32,8 @@ class Workers:
 
     def __enter__(self) -> Self:
         pause_s = self._lease_time.total_seconds() / 4
-        # One more than the services take at once, so that they do not idle while results are saved.
-        count = self._parts.settings.workers + 1
+        # More than the services take at once, so that they do not idle while results are saved.
+        count = 2 * self._parts.settings.workers
         self._workers = [_repeat(self._work_once, 0, self._stopping) for _ in range(count)]
         self._chores = [
             _repeat(self._tend_leases, pause_s, self._drained),

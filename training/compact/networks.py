@@ -7,15 +7,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .narrowing import narrow
+
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 STRIDE_PX = 8
-HEAD_CHANNELS = 48
+# Its costliest stretches of layers, and the widths that they are cut to.
+NARROWED = (
+    ("conv_stem", "blocks.0.0.conv", 16),
+    ("blocks.1.0.conv", "blocks.1.1.conv", 64),
+    *((f"blocks.2.{n}.pw_exp.conv", f"blocks.2.{n}.pw_proj.conv", 128) for n in range(6)),
+)
+HEAD_CHANNELS = 32
 CROP_PX = 48
 TYPICAL_BOX_PX = 22.5  # the working scale brings the median box to this size
 
 
 class Trunk(nn.Module):
-    """A timm backbone cut at stride 16."""
+    """A timm backbone, narrowed, and cut at stride 16."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -24,6 +32,8 @@ class Trunk(nn.Module):
         )
         self.body: nn.Module = body
         self.channels: list[int] = body.feature_info.channels()
+        for first, last, width in NARROWED:
+            narrow(body.model, first, last, width)
         for layer in self.body.modules():
             # On a CPU the gradients of the wide depthwise filters cost as much as all the rest.
             if isinstance(layer, nn.Conv2d) and layer.kernel_size[0] > 3:

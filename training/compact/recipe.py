@@ -10,23 +10,26 @@ from rich.progress import Progress
 
 from cropscout.packs.manifest import ClassifierStage, DetectorStage, Label, Manifest
 from cropscout.packs.pack import Model, Pack
+from cropscout.settings import usable_cores
 
 from ..boards import AnyBoardScenes
 from ..dataset import Dataset
 from ..export import to_int8, to_onnx
+from ..feeding import drawing_processes, scene_batches
 from ..loop import fit
 from ..plan import Plan
 from ..scenes import Scenes, Source
 from . import stage_one, stage_two
 from .networks import CROP_PX, TYPICAL_BOX_PX, Classifier, Detector, Trunk
 
-STAGE_ONE_SHARE = 0.75
+STAGE_ONE_SHARE = 0.78
 CALIBRATION_BATCHES = 16
 
 
 def train_compact(data: Dataset, plan: Plan, work: Path, progress: Progress) -> tuple[Pack, Pack]:
     """Returns the float pack and the int8 pack."""
     torch.manual_seed(plan.seed)
+    torch.set_num_threads(usable_cores() - drawing_processes())
     # A resumed run must not replay the scenes that it has already seen.
     rng = np.random.default_rng([plan.seed, *(f.stat().st_mtime_ns for f in work.glob("*.pt"))])
     working_pixels = choose_working_pixels(data)
@@ -35,19 +38,20 @@ def train_compact(data: Dataset, plan: Plan, work: Path, progress: Progress) -> 
     scenes = AnyBoardScenes(sources) if plan.any_board else Scenes(sources)
 
     detector = Detector(Trunk(), len(data.labels))
+    views = scene_batches(scenes, stage_one.BATCH, stage_one.SCENE_PX, 1.0, rng)
     fit(
         detector,
-        lambda: stage_one.detection_loss(detector, scenes, rng),
+        lambda: stage_one.detection_loss(detector, next(views)),
         seconds=plan.minutes * 60 * STAGE_ONE_SHARE,
-        learning_rate=3e-3,
+        learning_rate=4e-3,
         checkpoint=work / "detector.pt",
         progress=progress,
     )
     classifier = Classifier(copy.deepcopy(detector.trunk), len(data.labels))
-    memory = stage_two.CropMemory(detector, scenes, debris_class=len(data.labels))
+    memory = stage_two.CropMemory(detector, scenes, len(data.labels), rng)
     fit(
         classifier,
-        lambda: stage_two.classification_loss(classifier, memory, rng),
+        lambda: stage_two.classification_loss(classifier, memory),
         seconds=plan.minutes * 60 * (1 - STAGE_ONE_SHARE),
         learning_rate=1e-3,
         checkpoint=work / "classifier.pt",
@@ -57,7 +61,7 @@ def train_compact(data: Dataset, plan: Plan, work: Path, progress: Progress) -> 
     frames = np.stack([scenes.draw(256, 1, rng).pixels for _ in range(16 * CALIBRATION_BATCHES)])
     batches = {
         "detector": np.split(frames, CALIBRATION_BATCHES),
-        "classifier": [memory.sample(rng)[0] for _ in range(CALIBRATION_BATCHES)],
+        "classifier": [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)],
     }
     networks = {"detector": detector, "classifier": classifier}
     exact = {stage: to_onnx(networks[stage], stage, batches[stage][0]) for stage in networks}

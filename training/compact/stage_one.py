@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import complete_box_iou_loss
@@ -10,7 +9,7 @@ from torchvision.ops import complete_box_iou_loss
 from cropscout.arrays import Floats, Indices, Mask
 from cropscout.boxes import centres, iou
 
-from ..scenes import Scene, Scenes
+from ..scenes import Scene
 from .networks import STRIDE_PX, Detector, cell_centres
 
 SCENE_PX = 224
@@ -34,9 +33,8 @@ def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
     return classes, xyxy, (classes >= 0) | ~ignored
 
 
-def detection_loss(detector: Detector, scenes: Scenes, rng: Generator) -> Tensor:
+def detection_loss(detector: Detector, batch: list[Scene]) -> Tensor:
     """Quality focal loss (Li et al. 2020), so that a score estimates its box's IoU, plus CIoU."""
-    batch = [scenes.draw(SCENE_PX, 1.0, rng) for _ in range(BATCH)]
     classes, true_xyxy, counts = (
         torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
     )

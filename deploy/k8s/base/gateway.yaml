@@ -29,7 +29,7 @@ spec:
         - name: main
           args: [serve, gateway, --host, 0.0.0.0, --port, "8000"]
           env:
-            - {name: CROPSCOUT_WORKERS, value: "6"}
+            - {name: CROPSCOUT_WORKERS, value: "4"}
             - name: CROPSCOUT_DATABASE_URL
               valueFrom: {secretKeyRef: {name: cropscout, key: database-url}}
             - name: CROPSCOUT_ADMIN_KEY
