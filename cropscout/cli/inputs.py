@@ -12,7 +12,8 @@ from .report import is_output
 
 def find_photos(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     """The files to analyse, and the others in those folders. A named file always counts."""
-    photos, others = [], []
+    photos: list[Path] = []
+    others: list[Path] = []
     for path in paths:
         if not path.is_dir():
             photos.append(path)

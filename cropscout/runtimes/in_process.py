@@ -20,7 +20,7 @@ class InProcessRuntime:
         self._core = openvino.Core()
         # For each model and shape, the compiled copies that no thread is using. Each keeps its
         # activations' memory, so only the latest few kinds stay.
-        self._idle = lru_cache(maxsize=5)(lambda model, shape: queue.SimpleQueue[Any]())
+        self._idle = lru_cache(maxsize=8)(lambda model, shape: queue.SimpleQueue[Any]())
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
         step = FIXED_BATCH[model.stage]

@@ -21,7 +21,7 @@ def narrow(backbone: nn.Module, first: str, last: str, width: int) -> None:
     for layer in makers:
         for name, values in list(layer.named_parameters()):
             setattr(layer, name, nn.Parameter(values[kept].detach()))
-        for name, values in list(layer.named_buffers()):
-            setattr(layer, name, values[kept] if values.ndim else values)
+        for name, statistic in list(layer.named_buffers()):
+            setattr(layer, name, statistic[kept] if statistic.ndim else statistic)
         if isinstance(layer, nn.Conv2d) and layer.groups > 1:
             layer.groups = width
