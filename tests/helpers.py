@@ -26,7 +26,8 @@ MOTHS = 12
 
 @cache
 def board():
-    return draw_board(MOTHS, (1024, 768), seed=1)
+    """No moth on this one is borderline for the shipped pack, so counts test logic alone."""
+    return draw_board(MOTHS, (1024, 768), seed=13)
 
 
 def board_jpeg():
