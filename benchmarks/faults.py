@@ -126,7 +126,12 @@ def poison(server: Embedded) -> str:
 def overload(server: Embedded) -> str:
     """Offer five times the sustainable rate for a minute."""
     seconds, answers, memory = 60, Counter[int](), []
-    with server, server.client() as api, ThreadPoolExecutor(200) as pool:
+    # A client for each thread, since one pool shared by so many closes sockets that are in use.
+    client_of = cache(lambda thread: server.client())
+    with server, server.client() as api, ThreadPoolExecutor(100) as pool:
+
+        def offer() -> httpx.Response:
+            return post(client_of(threading.get_ident()), unique(boards()[0]))
 
         def rate_of(count: int) -> float:
             started = time.monotonic()
@@ -138,7 +143,7 @@ def overload(server: Embedded) -> str:
         rate, started, sent = rate_of(200), time.monotonic(), []
         for second in range(seconds):
             time.sleep(max(0, started + second - time.monotonic()))
-            sent += [pool.submit(post, api, unique(boards()[0])) for _ in range(round(5 * rate))]
+            sent += [pool.submit(offer) for _ in range(round(5 * rate))]
             ready = httpx.get(f"{server.url}/readyz", timeout=5, trust_env=False)
             require(ready.is_success, "not ready")
             memory.append(resident_mb(server.processes["gateway"]))

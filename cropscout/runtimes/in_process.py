@@ -1,6 +1,7 @@
 """Run models in this process, with OpenVINO."""
 
 import queue
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +18,7 @@ FIXED_BATCH = {"detector": 1, "classifier": 32}
 
 class InProcessRuntime:
     def __init__(self) -> None:
-        self._core = openvino.Core()
+        self._core, self._warming_up = openvino.Core(), threading.Lock()
         # For each model and shape, the compiled copies that no thread is using. Each keeps its
         # activations' memory, so only the latest few kinds stay.
         self._idle = lru_cache(maxsize=8)(lambda model, shape: queue.SimpleQueue[Any]())
@@ -40,7 +41,10 @@ class InProcessRuntime:
             try:
                 request = idle.get_nowait()
             except queue.Empty:
-                request = self._compile(model, shape)
+                # One thread at a time, since OpenVINO sets itself up during its first calls.
+                with self._warming_up:
+                    request = self._compile(model, shape)
+                    request.infer([pixels], share_inputs=True)
             outputs = request.infer([pixels], share_inputs=True)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]

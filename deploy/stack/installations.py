@@ -63,7 +63,9 @@ class Embedded:
 
     def client(self, key: str | None = None, url: str | None = None) -> httpx.Client:
         headers = {"Authorization": f"Bearer {key or self.admin_key}"}
-        return httpx.Client(base_url=url or self.url, headers=headers, timeout=90, trust_env=False)
+        return httpx.Client(
+            base_url=url or self.url, headers=headers, timeout=90, trust_env=False, verify=False
+        )
 
     def settings(self) -> Settings:
         values = {k.removeprefix("CROPSCOUT_").lower(): v for k, v in self.environment.items()}
