@@ -41,7 +41,7 @@ class InProcessRuntime:
             try:
                 request = idle.get_nowait()
             except queue.Empty:
-                # One thread at a time, since OpenVINO sets itself up during its first calls.
+                # OpenVINO's bindings deadlock if two threads make the first inference at once.
                 with self._warming_up:
                     request = self._compile(model, shape)
                     request.infer([pixels], share_inputs=True)
