@@ -8,7 +8,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.stack.installations import Embedded
 
-from ..helpers import problem, upload
+from ..helpers import changed, problem, upload
+
+
+def upload_through_every_stage(api, pack):
+    """With a pack that is sure of nothing, so that the classifier is called."""
+    unsure = pack.manifest.classifier.model_copy(update={"sure_score": 1.0})
+    archive = changed(pack, name="unsure", classifier=unsure).to_zip()
+    api.post("/v1/packs", files={"pack": archive}).raise_for_status()
+    return upload(api, pack="unsure")
 
 
 def test_metrics_count_work_and_are_for_the_operator_only(api, server):
@@ -28,16 +36,16 @@ def test_metrics_count_work_and_are_for_the_operator_only(api, server):
 
 
 @pytest.mark.stack
-def test_one_request_id_runs_through_the_json_logs_of_every_part(stack):
+def test_one_request_id_runs_through_the_json_logs_of_every_part(stack, pack):
     with stack.client() as api:
-        request_id = upload(api).headers["x-request-id"]
+        request_id = upload_through_every_stage(api, pack).headers["x-request-id"]
         api.get("/v1/packs")
     for name in ("gateway", "ingest", "detector", "classifier"):
         lines = map(json.loads, stack.processes[name].log.read_text().splitlines())
         assert {line["service"] for line in lines if line["request_id"] == request_id} == {name}
 
 
-def test_one_trace_runs_from_the_request_through_the_queue_to_each_stage():
+def test_one_trace_runs_from_the_request_through_the_queue_to_each_stage(pack):
     protos = pytest.importorskip("opentelemetry.proto.collector.trace.v1.trace_service_pb2")
     spans = []
 
@@ -53,14 +61,14 @@ def test_one_trace_runs_from_the_request_through_the_queue_to_each_stage():
         threading.Thread(target=collector.serve_forever, daemon=True).start()
         endpoint = f"http://127.0.0.1:{collector.server_port}"
         with Embedded(otlp_endpoint=endpoint, metrics_token="scrape") as server:
-            upload(server.client())
+            upload_through_every_stage(server.client(), pack)
             scraper = server.client("scrape")
             assert (scraper.get("/metrics").is_success, scraper.get("/v1/packs").status_code) == (
                 True,
                 401,
             )
         collector.shutdown()
-    (trace_id,) = {span.trace_id for span in spans if span.name == "POST"}
+    (trace_id,) = {span.trace_id for span in spans if span.name == "analysis"}
     names = {span.name for span in spans if span.trace_id == trace_id}
     assert names == {"POST", "StorePhoto", "analysis", "Detect", "Classify"}
 
