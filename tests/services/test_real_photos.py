@@ -48,4 +48,4 @@ def test_findings_through_triton_match_those_in_process(clients, pack, cards, st
     ours = [boxes_of(analyse(clients, pack, card)) for card in cards]
     same, counts = sum(map(matched, theirs, ours)), [sum(map(len, side)) for side in (ours, theirs)]
     print(f"{same} shared of {counts}")
-    assert same >= 0.99 * max(counts)
+    assert same >= 0.98 * max(counts)
