@@ -1,6 +1,7 @@
-"""`cropscout analyze` beside Ultralytics, in alternating runs: python -m benchmarks.speed CARDS
+"""`cropscout analyze` beside Ultralytics, in alternating runs: python -m benchmarks.speed JOB DATA
 
-CARDS has train and test folders of COCO data. The first run installs and trains the peer.
+JOB is cards, rice or coffee, and DATA has its train and test folders. The first run of a job
+installs and trains the peer.
 """
 
 import json
@@ -12,22 +13,24 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
 from cropscout.boxes import Boxes
 from cropscout.packs.library import shipped_pack
+from cropscout.regions import paint
 from cropscout.settings import Settings
-from cropscout.training.coco import read_coco
 from cropscout.training.dataset import Dataset
-from cropscout.training.evaluation import evaluate, score
+from cropscout.training.evaluation import BoxEvaluation, evaluate
+from cropscout.training.evaluation.boxes import score
+from cropscout.training.formats import read_dataset
+from cropscout.training.labels import for_scoring
 from deploy.stack.process import CROPSCOUT
 
 PEER, WORK = Path(__file__).with_name("peer"), Path(__file__).with_name("work")
 PYTHON = str(WORK / "venv/bin/python")
-MODELS = ("yolo11n", "yolo26n")
-TRAINING_MINUTES = 20
 ROUNDS = 3
 WARM_UP_SHARE = 0.25
 PEER_ENVIRONMENT = os.environ | {
@@ -42,12 +45,23 @@ PEER_ENVIRONMENT = os.environ | {
 class Peer:
     setup: str
     model: str
-    repeats: int  # of the test cards in one run; slower set-ups get fewer
+    photos: int  # in one run; slower set-ups get fewer
 
-    def commands(self, photos: list[Path], min_score: float) -> list[list[str]]:
-        exported = self.setup == "openvino"
-        model = WORK / (f"{self.model}_int8_openvino_model" if exported else f"{self.model}.pt")
-        command = [PYTHON, str(PEER / "predict.py"), self.setup, str(model), str(min_score)]
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    pack: str
+    side_px: int
+    training_minutes: int
+    photos: int
+    peers: dict[str, Peer]
+
+    def commands(self, peer: Peer, photos: list[Path], min_score: float) -> list[list[str]]:
+        exported = peer.setup == "openvino"
+        model = f"{peer.model}_int8_openvino_model" if exported else f"{peer.model}.pt"
+        options = PEER / "predict.py", peer.setup, WORK / self.name / model, self.side_px, min_score
+        command = [PYTHON, *map(str, options)]
         if not exported:
             return [[*command, *map(str, photos)]]
         cores = sorted(os.sched_getaffinity(0))
@@ -57,23 +71,38 @@ class Peer:
         ]
 
 
-PEERS = {
-    "YOLO11n, OpenVINO int8, a process a core": Peer("openvino", "yolo11n", 8),
-    "YOLO26n, OpenVINO int8, a process a core": Peer("openvino", "yolo26n", 8),
-    "YOLO11n, default PyTorch": Peer("pytorch", "yolo11n", 1),
-    "YOLO11n, SAHI slices, PyTorch": Peer("sahi", "yolo11n", 1),
+_BEST = "OpenVINO int8, a process a core"
+_ON_CARDS = {
+    f"YOLO11n, {_BEST}": Peer("openvino", "yolo11n", 208),
+    f"YOLO26n, {_BEST}": Peer("openvino", "yolo26n", 208),
+    "YOLO11n, default PyTorch": Peer("pytorch", "yolo11n", 26),
+    "YOLO11n, SAHI slices, PyTorch": Peer("sahi", "yolo11n", 26),
 }
+_ON_RICE = {f"YOLO11n, {_BEST}": Peer("openvino", "yolo11n", 1088)}
+_ON_COFFEE = {f"YOLO11n-seg, {_BEST}": Peer("openvino", "yolo11n-seg", 800)}
+JOBS = (
+    Job("cards", "trap-insects", 1536, 20, 520, _ON_CARDS),
+    Job("rice", "rice-leaves", 640, 12, 2040, _ON_RICE),
+    Job("coffee", "coffee-leaves", 640, 12, 1600, _ON_COFFEE),
+)
 
 
-def prepare_peer(cards: Path) -> None:
+def prepare_peer(job: Job, data: Path) -> None:
     (WORK / "config").mkdir(parents=True, exist_ok=True)
     subprocess.run(["uv", "venv", "-q", "--allow-existing", WORK / "venv"], check=True)
     install = ["uv", "pip", "install", "-q", "-p", PYTHON, "-r", str(PEER / "requirements.txt")]
     subprocess.run(install, check=True)
-    for model in MODELS:
-        if not (WORK / f"{model}_int8_openvino_model").exists():
-            arguments = map(str, (PEER / "train.py", model, cards, WORK, TRAINING_MINUTES))
-            subprocess.run([PYTHON, *arguments], env=PEER_ENVIRONMENT, check=True)
+    for model in {peer.model for peer in job.peers.values()}:
+        if not (WORK / job.name / f"{model}_int8_openvino_model").exists():
+            options = (
+                PEER / "train.py",
+                job.name,
+                model,
+                data,
+                WORK / job.name,
+                job.training_minutes,
+            )
+            subprocess.run([PYTHON, *map(str, options)], env=PEER_ENVIRONMENT, check=True)
 
 
 def timed_lines(command: list[str]) -> list[tuple[float, bytes]]:
@@ -84,7 +113,7 @@ def timed_lines(command: list[str]) -> list[tuple[float, bytes]]:
     return lines
 
 
-def cards_per_second(commands: list[list[str]]) -> float:
+def photos_per_second(commands: list[list[str]]) -> float:
     """Once warm: start-up, which takes the peer several times longer, is left out."""
     with ThreadPoolExecutor(len(commands)) as pool:
         runs = [[at for at, _ in lines] for lines in pool.map(timed_lines, commands)]
@@ -92,36 +121,48 @@ def cards_per_second(commands: list[list[str]]) -> float:
     return sum((len(times) - 1) / (times[-1] - times[0]) for times in warm)
 
 
-def peer_ap50(peer: Peer, test: Dataset) -> float:
-    found = {}
-    for command in peer.commands([photo.path for photo in test.photos], min_score=0.01):
-        for _, line in timed_lines(command):
-            answer = json.loads(line)
-            rows = np.array(answer["rows"]).reshape(-1, 5)
-            found[answer["name"]] = Boxes(rows[:, :4], rows[:, 4], np.zeros(len(rows), int))
-    truths = [photo.boxes for photo in test.photos]
-    return score([found[photo.path.name] for photo in test.photos], truths, 0.25).ap50
+def peer_accuracy(job: Job, peer: Peer, test: Dataset) -> float:
+    """AP50 for boxes, and the lesions' IoU for masks."""
+    paths, floor = [photo.path for photo in test.photos], 0.25 if test.has_masks else 0.01
+    lines = (line for each in job.commands(peer, paths, floor) for _, line in timed_lines(each))
+    answers = {answer["name"]: answer for answer in map(json.loads, lines)}
+    rows = [np.array(answers[path.name]["rows"]).reshape(-1, 6) for path in paths]
+    if not test.has_masks:
+        found = [Boxes(each[:, :4], each[:, 4], each[:, 5].astype(int)) for each in rows]
+        return score(found, [photo.boxes for photo in test.photos], 0.25).ap50
+    shared = either = 0
+    for photo, own in zip(test.photos, rows, strict=True):
+        true = photo.class_map(0) == test.label_names.index("lesion")
+        drawn = np.zeros_like(true)
+        for row, outline in zip(own, answers[photo.path.name]["outlines"], strict=True):
+            if row[5] == 1 and outline:
+                paint(drawn, [np.array(outline)], 1)
+        shared, either = shared + (true & drawn).sum(), either + (true | drawn).sum()
+    return shared / either
 
 
-def main(cards: Path, folder: Path) -> None:
-    prepare_peer(cards / "train")
-    test = read_coco(cards, "test")
-    photos = [photo.path.resolve() for photo in test.photos]
-    for number, photo in enumerate(photos * 20):
+def main(job: Job, data: Path, folder: Path) -> None:
+    prepare_peer(job, data / "train")
+    pack = shipped_pack(job.pack)
+    test = for_scoring(read_dataset(data, "test"), pack.manifest)
+    photos = list(islice(cycle(photo.path.resolve() for photo in test.photos), job.photos))
+    for number, photo in enumerate(photos):
         (folder / f"{number:04}{photo.suffix}").symlink_to(photo)
-    runs = {"CropScout, both stages": [[CROPSCOUT, "analyze", str(folder), "--json"]]}
-    runs |= {name: peer.commands(photos * peer.repeats, 0.25) for name, peer in PEERS.items()}
-    rounds = [[cards_per_second(commands) for commands in runs.values()] for _ in range(ROUNDS)]
+    runs = {"CropScout": [[CROPSCOUT, "analyze", str(folder), "--pack", job.pack, "--json"]]}
+    runs |= {n: job.commands(peer, photos[: peer.photos], 0.25) for n, peer in job.peers.items()}
+    rounds = [[photos_per_second(commands) for commands in runs.values()] for _ in range(ROUNDS)]
 
-    accuracy = [evaluate(shipped_pack("trap-insects"), test, Settings()).ap50]
-    accuracy += [peer_ap50(peer, test) for peer in PEERS.values()]
+    own = evaluate(pack, test, Settings())
+    accuracy = [own.ap50 if isinstance(own, BoxEvaluation) else own.iou_by_label["lesion"]]
+    accuracy += [peer_accuracy(job, peer, test) for peer in job.peers.values()]
     ours = statistics.median(each[0] for each in rounds)
-    print("| Set-up | Cards a second (range) | CropScout is | AP50 |\n|---|---|---|---|")
-    for name, rates, ap50 in zip(runs, zip(*rounds, strict=True), accuracy, strict=True):
+    measure = "Lesion IoU" if test.has_masks else "AP50"
+    print(f"| Set-up | Photos a second (range) | CropScout is | {measure} |\n|---|---|---|---|")
+    for name, rates, figure in zip(runs, zip(*rounds, strict=True), accuracy, strict=True):
         rate, spread = statistics.median(rates), f"{min(rates):.1f} to {max(rates):.1f}"
-        print(f"| {name} | {rate:.1f} ({spread}) | {ours / rate:.1f}x | {ap50:.3f} |")
+        print(f"| {name} | {rate:.1f} ({spread}) | {ours / rate:.1f}x | {figure:.3f} |")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+        main({job.name: job for job in JOBS}[sys.argv[1]], Path(sys.argv[2]), Path(scratch))

@@ -1,4 +1,4 @@
-"""The square crops that stage two sees, cut the same way in training and in serving."""
+"""The square pictures that later stages see, cut the same way in training and in serving."""
 
 import cv2
 import numpy as np
@@ -19,3 +19,10 @@ def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> 
         smoothing = cv2.INTER_AREA if side > 2 * out_px else cv2.INTER_LINEAR
         cv2.resize(patch, (out_px, out_px), dst=crop, interpolation=smoothing)
     return crops
+
+
+def thumbnail(pixels: Pixels, side_px: int) -> Pixels:
+    """The whole frame, squeezed into a square."""
+    # Halving is several times faster than averaging by any other ratio.
+    double = cv2.resize(pixels, (2 * side_px, 2 * side_px))
+    return cv2.resize(double, (side_px, side_px), interpolation=cv2.INTER_AREA)

@@ -5,6 +5,8 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any
 
+WRONG_SUBJECT = "wrong_subject"  # the code of a warning
+
 
 class Code(StrEnum):
     PHOTO_EMPTY = "photo_empty"
@@ -13,6 +15,7 @@ class Code(StrEnum):
     PHOTO_TOO_LARGE = "photo_too_large"
     PHOTO_PRUNED = "photo_pruned"
     PACK_NOT_FOUND = "pack_not_found"
+    PACK_UNTRAINED = "pack_untrained"
     PACK_INVALID = "pack_invalid"
     DATA_INVALID = "data_invalid"
     INVALID_REQUEST = "invalid_request"

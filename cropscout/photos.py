@@ -88,6 +88,7 @@ class Photo:
                 )
             self.media_type = MEDIA_TYPES[kind]
             self.tags, self.gps_tags = _read_tags(image)
+            self.xmp = xmp if isinstance(xmp := image.info.get("xmp"), bytes) else b""
             if kind == "TIFF" and self.tags.get(ExifTags.Base.NewSubfileType) == 1:
                 message = "a camera raw file, of which only the thumbnail can be read; send a JPEG"
                 raise CropScoutError(Code.PHOTO_UNSUPPORTED, message)
@@ -153,6 +154,12 @@ def encode_jpeg(pixels: Pixels, quality: int = 88) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
+
+
+def equalised(pixels: Pixels) -> Pixels:
+    """With a level histogram of brightness, and the same colours."""
+    light, *colour = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
+    return cv2.cvtColor(cv2.merge([cv2.equalizeHist(light), *colour]), cv2.COLOR_YCrCb2RGB)
 
 
 def _damaged(cause: Exception) -> CropScoutError:

@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     ingest_url: str | None = None
     detector_url: str | None = None
     classifier_url: str | None = None
+    grader_url: str | None = None
+    geo_url: str | None = None
     service_token: SecretStr | None = None
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
@@ -65,6 +67,8 @@ class Settings(BaseSettings):
             "ingest": self.ingest_url,
             "detector": self.detector_url,
             "classifier": self.classifier_url,
+            "grader": self.grader_url,
+            "geo": self.geo_url,
         }
 
     @model_validator(mode="after")

@@ -14,9 +14,12 @@ from .analyses import examples, pictures
 from .analyses import routes as analyses
 from .analyses.waiting import Waiting
 from .analyses.workers import Workers
+from .fields import routes as fields
+from .flights import routes as flights
 from .guard import OPEN_PATHS, Guard
 from .packs import routes as packs
 from .parts import GatewayParts
+from .surveys import routes as surveys
 
 
 class _App(FastAPI):
@@ -56,7 +59,7 @@ def create_app(parts: GatewayParts) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the guard does these
     )
-    for module in (analyses, pictures, packs, keys):
+    for module in (analyses, pictures, fields, surveys, flights, packs, keys):
         app.include_router(module.router, prefix="/v1")
     app.include_router(monitoring.router)
     problems.handle_errors(app)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -84,6 +84,15 @@ class Owned:
     """A record that only its organization's sessions can see."""
 
     organization_id: Mapped[str] = mapped_column(sa.ForeignKey("organizations.id"))
+
+
+Found = TypeVar("Found", bound=Record)
+
+
+def find(session: Session, table: type[Found], identifier: str, lock: bool = False) -> Found:
+    if record := session.get(table, identifier, with_for_update=lock or None):
+        return record
+    raise CropScoutError(Code.NOT_FOUND, f"no such {table.__name__.removesuffix('Record').lower()}")
 
 
 class _ScopedSession(Session):

@@ -8,6 +8,7 @@ import logging
 import math
 import time
 from collections import Counter
+from fnmatch import fnmatchcase
 
 from fastapi.security.utils import get_authorization_scheme_param
 from limits import RateLimitItemPerMinute
@@ -25,13 +26,16 @@ from cropscout.packs import pack
 
 from .accounts.models import ApiKey
 from .accounts.service import authenticate
+from .fields import importing
 from .parts import GatewayParts
 from .problems import problem_response
 
 log = logging.getLogger(__name__)
 OPEN_PATHS = {"/healthz", "/readyz", "/openapi.json"}
 SMALL_BODY_BYTES = 2**16
-UPLOADS = {
+UPLOADS = {  # by the pattern of their path
+    "/v1/fields/*/layout": (importing.MAX_BYTES, Code.REQUEST_TOO_LARGE),
+    "/v1/packs/*/calibrate": (2**20, Code.REQUEST_TOO_LARGE),
     "/v1/analyses": (photos.MAX_BYTES, Code.PHOTO_TOO_LARGE),
     "/v1/packs": (pack.MAX_BYTES, Code.REQUEST_TOO_LARGE),
 }
@@ -85,7 +89,8 @@ class Guard:
         if refusal := self._rate_refusal(key):
             return await refusal(scope, receive, send)
 
-        upload = UPLOADS.get(scope["path"]) if scope["method"] == "POST" else None
+        limits = (UPLOADS[path] for path in UPLOADS if fnmatchcase(scope["path"], path))
+        upload = next(limits, None) if scope["method"] == "POST" else None
         receive = _bounded(receive, headers, *(upload or (0, Code.REQUEST_TOO_LARGE)))
         if upload is None:
             return await self._app(scope, receive, send)

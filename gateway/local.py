@@ -11,25 +11,28 @@ from cropscout.errors import CropScoutError
 from cropscout.packs.pack import Pack
 from cropscout.photos import read_file
 from cropscout.rpc.client import Clients
-from cropscout.services.hosting import host_for
 from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource
-from cropscout.v1.ingest_pb2 import InspectPhotoRequest, RenderPreviewRequest
+from cropscout.v1.ingest_pb2 import InspectPhotoRequest
 
 from .analyses.schemas import Analysis, Failure, PackUsed, PhotoFacts, Status, printable
-from .pipeline import run_pipeline
+from .pipeline import annotate, locate, run_pipeline
 
 ANNOTATED_SIDE_PX = 3072
 SavePicture = Callable[[Path, bytes], None]
 
 
 def analyse_files(
-    paths: Iterable[Path], pack: Pack, settings: Settings, save_picture: SavePicture | None = None
+    paths: Iterable[Path],
+    pack: Pack,
+    clients: Clients,
+    settings: Settings,
+    save_picture: SavePicture | None = None,
 ) -> Iterator[tuple[Path, Analysis]]:
     """In order, with a bounded number in progress."""
     threads = 3 * settings.workers  # so that the detector always has a photo waiting
     pending: deque[Future[tuple[Path, Analysis]]] = deque()
-    with host_for([pack], settings) as clients, ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for path in paths:
             pending.append(pool.submit(_analyse, path, pack, clients, settings, save_picture))
             if len(pending) > 2 * threads:
@@ -47,12 +50,10 @@ def _analyse(
         info = clients.ingest.InspectPhoto(InspectPhotoRequest(photo=source)).info
         photo = PhotoFacts.of(photo.name, info, settings.timezone)
         result = run_pipeline(clients, source, pack)
+        if pack.manifest.aerial:
+            locate(clients, source, photo, result)
         if save_picture:
-            boxes = [finding.as_detection() for finding in result.findings]
-            request = RenderPreviewRequest(
-                photo=source, long_side_px=ANNOTATED_SIDE_PX, detections=boxes
-            )
-            save_picture(path, clients.ingest.RenderPreview(request).jpeg)
+            save_picture(path, annotate(clients, source, pack, result, ANNOTATED_SIDE_PX))
     except CropScoutError as error:
         result, failure = None, Failure.of(error)
     # As on the server, the same bytes and pack are one analysis.

@@ -6,24 +6,18 @@ from datetime import UTC, datetime
 from typing import Annotated, Generic, TypeVar
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
 
 from .database import Record
+from .inputs import Instant
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Record)
 
 
-def within_the_calendar(time: datetime) -> datetime:
-    if not 1 < time.year < 9999:  # an offset could carry it over the edge
-        raise ValueError("the year must be from 2 to 9998")
-    return time
-
-
-Instant = Annotated[AwareDatetime, AfterValidator(within_the_calendar)]
 _Place: TypeAdapter[tuple[datetime, str]] = TypeAdapter(
     tuple[Instant, Annotated[str, Field(pattern=r"^[\w-]+$")]]
 )
@@ -38,6 +32,12 @@ class PageQuery(BaseModel):
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = Field(description="Null on the last page")
+
+
+def matching(table: type[Record], **values: object) -> sa.ColumnElement[bool]:
+    """A filter on each column whose value is given."""
+    given = (getattr(table, name) == value for name, value in values.items() if value is not None)
+    return sa.and_(sa.true(), *given)
 
 
 def read_page(

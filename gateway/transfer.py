@@ -15,6 +15,7 @@ from cropscout.stores.folder import FolderStore
 
 from .analyses.models import AnalysisRecord
 from .database import EVERYONE, SQLITE_FILE, Database
+from .fields.models import FieldRecord
 from .migrations import migrate
 from .packs.models import PackRecord
 from .tables import metadata
@@ -42,7 +43,7 @@ def back_up(database: Database, store: Store, folder: Path) -> Copied:
 
 
 def restore(folder: Path, database: Database, store: Store) -> Copied:
-    """Into an installation with no analyses or packs, whose organizations and keys it replaces."""
+    """Into an installation with only organizations and keys, which it replaces."""
     if not (folder / SQLITE_FILE).is_file():
         raise CropScoutError(Code.NOT_FOUND, f"{folder} holds no {SQLITE_FILE}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,10 +63,10 @@ def _copy(source: Database, source_store: Store, target: Database, target_store:
             reading.connection(execution_options={"isolation_level": "REPEATABLE READ"})
         if not target.is_embedded:  # nothing may arrive between the check and the copy
             writing.execute(sa.text(f"LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE"))
-        if any(
-            writing.scalar(sa.select(kind.id).limit(1)) for kind in (AnalysisRecord, PackRecord)
-        ):
-            raise CropScoutError(Code.CONFLICT, "this installation already has analyses or packs")
+        for kind in (AnalysisRecord, PackRecord, FieldRecord):
+            if writing.scalar(sa.select(kind.id).limit(1)):
+                message = f"this installation already has {kind.__tablename__}"
+                raise CropScoutError(Code.CONFLICT, message)
         for table in reversed(metadata.sorted_tables):
             writing.execute(table.delete())
         for table in metadata.sorted_tables:

@@ -17,6 +17,8 @@ from cropscout.stores import open_store
 
 from .classifier.servicer import Classifier
 from .detector.servicer import Detector
+from .geo.servicer import Geo
+from .grader.servicer import Grader
 from .ingest.servicer import Ingest
 
 
@@ -31,6 +33,8 @@ def build_services(
         "ingest": lambda: Ingest(store),
         "detector": lambda: Detector(store, library, runtime()),
         "classifier": lambda: Classifier(library, runtime()),
+        "grader": lambda: Grader(library),
+        "geo": lambda: Geo(store),
     }
     return [builders[name]() for name in names]
 

@@ -96,6 +96,12 @@ def upload(api, content=None, name="board.jpg", wait=True, **fields):
     )
 
 
+def new_survey(api, pack, field=None, timezone=None, **fields):
+    field = field or api.post("/v1/fields", json={"name": "a", "timezone": timezone}).json()["id"]
+    wanted = {"field": field, "pack": pack, "date": "2026-07-01"} | fields
+    return api.post("/v1/surveys", json=wanted).raise_for_status().json()
+
+
 def eventually(get, timeout_s=60):
     """The first true value that `get` gives."""
     deadline = time.monotonic() + timeout_s

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 def test_every_setting_and_error_code_is_documented():
     settings, api = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("settings", "api"))
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in settings] == []
-    assert [code for code in Code if f"`{code}`" not in api] == [Code.DATA_INVALID]  # CLI only
+    assert [code for code in Code if f"`{code}`" not in api] == []
 
 
 def test_every_link_between_pages_leads_somewhere():

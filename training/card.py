@@ -1,7 +1,9 @@
 """The model card of a freshly trained pack."""
 
+from cropscout.packs.pack import Pack, markdown_table
+
 from .dataset import Dataset
-from .evaluation import Evaluation, Scores
+from .evaluation import Evaluation, tabulate
 from .plan import Plan
 
 _CARD = """\
@@ -11,20 +13,17 @@ Finds: {labels}.
 
 ## Training
 
-It learned from {photos} photos with {boxes} boxes, starting from timm's MobileNetV4-small
-(ImageNet weights, Apache-2.0). The photos' source and licence are not recorded: state them here
-before you share the pack.
+It learned from {photos} photos, starting from {start}.
+The photos' source and licence are not recorded: state them here before you share the pack.
 
     cropscout train DATA --out {plan.name} {options}
 
 ## Figures
 
-Measured on {held.photos} photos with {held.boxes} boxes that were held back from training.
-They also chose the thresholds, so run `cropscout evaluate` on other photos for figures to report.
+Measured on {held} photos that were held back from training. They also chose the thresholds, so
+run `cropscout evaluate` on other photos for figures to report.
 
-| Pack | AP50 | Precision | Recall | Count error |
-|---|---|---|---|---|
-{rows}
+{table}
 
 ## Where it fails
 
@@ -32,16 +31,20 @@ It is untested on any camera, background or species that the training photos do 
 """
 
 
-def write_card(plan: Plan, learning: Dataset, held: Evaluation, in_float: Scores) -> str:
-    variants = {"int8": held, "int8, stage one alone": held.without_second_stage, "float": in_float}
-    rows = (f"| {' | '.join([name, *s.cells()])} |" for name, s in variants.items() if s)
+def write_card(
+    plan: Plan, parent: Pack | None, learning: Dataset, in_int8: Evaluation, in_float: Evaluation
+) -> str:
     options = f"--recipe {plan.recipe} --minutes {plan.minutes:g} --seed {plan.seed}"
+    options += f" --from {plan.origin}" * bool(plan.origin) + " --any-board" * plan.any_board
+    start = "timm's MobileNetV4-small (ImageNet weights, Apache-2.0)"
+    if parent:
+        start = f"{parent.manifest.name} {parent.manifest.version}, whose card's credits apply too"
     return _CARD.format(
         plan=plan,
-        labels=", ".join(learning.labels),
+        labels=", ".join(learning.label_names),
         photos=len(learning.photos),
-        boxes=learning.box_count,
-        options=options + " --any-board" * plan.any_board,
-        held=held,
-        rows="\n".join(rows),
+        start=start,
+        options=options + " --unlike OTHER_PHOTOS" * bool(plan.unlike),
+        held=in_int8.photos,
+        table=markdown_table(tabulate({"int8": in_int8, "Float": in_float})),
     )

@@ -1,27 +1,43 @@
 """Labelled photos, whatever format they were read from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from cropscout.arrays import Pixels
+from cropscout.arrays import Floats, Indices, Pixels
 from cropscout.boxes import Boxes
 from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import Label, Task
 from cropscout.photos import Photo, read_file
+from cropscout.regions import paint
 
 VALIDATION_SHARE = 0.15
+UNLABELLED = 255  # in a class map: pixels that neither teach nor score
+Shape = list[Floats]  # the (corners, 2) polygons of one object, in pixels
+
+
+def invalid(path: Path, cause: str) -> CropScoutError:
+    return CropScoutError(Code.DATA_INVALID, f"{path}: {cause}")
+
+
+def no_boxes() -> Boxes:
+    return Boxes.certain(np.empty(0))
 
 
 @dataclass(frozen=True)
 class LabelledPhoto:
     path: Path
-    boxes: Boxes  # in pixels of the upright photo
-    ignored: Boxes  # regions where a finding is neither right nor wrong
+    boxes: Boxes = field(default_factory=no_boxes)  # in pixels of the upright photo
+    ignored: Boxes = field(default_factory=no_boxes)  # where a finding is neither right nor wrong
     labelled_size: tuple[int, int] | None = None
+    shapes: list[Shape] = field(default_factory=list)  # one for each box; empty if not outlined
+    read_mask: Callable[[], Indices] | None = None  # the class of each pixel
+    kinds: tuple[int, ...] = ()  # of the damage somewhere on it
+    grade: int | None = None
 
     def open(self) -> Photo:
         with self.named_in_errors():
@@ -39,6 +55,31 @@ class LabelledPhoto:
         with self.named_in_errors():
             return photo.decode(min_scale)
 
+    def class_map(self, background: int) -> Indices:
+        """At full size. Where outlines overlap, the smaller object lies on top."""
+        if self.read_mask:
+            return self.read_mask()
+        if sum(map(bool, self.shapes)) < len(self.boxes):
+            raise invalid(self.path, "regions need outlines, but it has an object with only a box")
+        photo = self.open()
+        classes = np.full((photo.height, photo.width), background, np.uint8)
+        for x0, y0, x1, y1 in self.ignored.clipped(photo.width, photo.height).xyxy.astype(int):
+            classes[y0:y1, x0:x1] = UNLABELLED
+        for index in np.argsort(-self.boxes.sizes):
+            for polygon in self.shapes[index]:
+                paint(classes, [polygon], int(self.boxes.classes[index]))
+        return classes
+
+    def renumbered(self, positions: Indices) -> Self:
+        """With class n as `positions[n]`."""
+        table = np.r_[positions, [UNLABELLED] * 256][:256].astype(np.uint8)
+        read = self.read_mask
+        return replace(
+            self,
+            boxes=replace(self.boxes, classes=positions[self.boxes.classes]),
+            read_mask=(lambda: table[read()]) if read else None,
+        )
+
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
         try:
@@ -49,20 +90,41 @@ class LabelledPhoto:
 
 @dataclass(frozen=True)
 class Dataset:
-    labels: list[str]
+    labels: list[Label]
     photos: list[LabelledPhoto]
+
+    @property
+    def label_names(self) -> list[str]:
+        return [label.name for label in self.labels]
+
+    @property
+    def background(self) -> int:
+        """The class of the pixels that no outline covers."""
+        return next((n for n, label in enumerate(self.labels) if label.role == "background"), 0)
 
     @property
     def box_count(self) -> int:
         return sum(len(photo.boxes) for photo in self.photos)
 
+    @property
+    def has_masks(self) -> bool:
+        return any(photo.read_mask for photo in self.photos)
+
+    @property
+    def task(self) -> Task:
+        """What its labels are for. Some tools write each box as a polygon of four corners too."""
+        shapes = [shape for photo in self.photos for shape in photo.shapes if shape]
+        drawn = sum(len(shape[0]) > 5 for shape in shapes)
+        is_outlined = len(shapes) == self.box_count and drawn > len(shapes) / 2
+        return "regions" if self.has_masks or is_outlined else "boxes"
+
     def split(self, seed: int) -> tuple[Self, Self]:
         """A part to learn from, and a part that only chooses thresholds."""
-        boxed = [index for index, photo in enumerate(self.photos) if len(photo.boxes)]
-        if len(boxed) < 2:
-            raise CropScoutError(Code.DATA_INVALID, "training needs at least two photos with boxes")
-        count = max(1, round(len(boxed) * VALIDATION_SHARE))
-        held = set(np.random.default_rng(seed).choice(boxed, count, replace=False).tolist())
+        usable = [n for n, photo in enumerate(self.photos) if len(photo.boxes) or photo.read_mask]
+        if len(usable) < 2:
+            raise CropScoutError(Code.DATA_INVALID, "training needs at least two labelled photos")
+        count = max(1, round(len(usable) * VALIDATION_SHARE))
+        held = set(np.random.default_rng(seed).choice(usable, count, replace=False).tolist())
         return (
             replace(self, photos=[p for i, p in enumerate(self.photos) if i not in held]),
             replace(self, photos=[p for i, p in enumerate(self.photos) if i in held]),

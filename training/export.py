@@ -1,23 +1,56 @@
-"""From a trained network to ONNX, in float and in int8."""
+"""From a trained network to ONNX, in float and in int8, and to a pack."""
 
+import copy
+import hashlib
 import logging
 import tempfile
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
 import torch
+from onnxruntime import InferenceSession
 from onnxruntime.quantization import QuantType, quantize_static
 from torch import nn
 
 from cropscout.arrays import Pixels
+from cropscout.packs.manifest import Manifest
+from cropscout.packs.outline import Outline
+from cropscout.packs.pack import Model, Pack
 from cropscout.runtimes import INPUT, OUTPUTS
 
 
+@dataclass(frozen=True)
+class Trained:
+    network: nn.Module
+    samples: list[Pixels]  # batches like those that it will see, to set the ranges of int8
+    fields: dict[str, Any]  # for its table in the manifest
+
+
+def assemble(outline: Outline, stages: dict[str, Trained]) -> tuple[Pack, Pack]:
+    """The float pack and the int8 pack, with no card yet."""
+
+    def packed(graphs: dict[str, bytes]) -> Pack:
+        models = {s: Model(s, hashlib.sha256(onnx).hexdigest(), onnx) for s, onnx in graphs.items()}
+        tables = {
+            stage: {"file": f"{stage}.onnx", "sha256": model.sha256} | stages[stage].fields
+            for stage, model in models.items()
+        }
+        stated = outline.model_dump(exclude_unset=True)
+        return Pack(Manifest.model_validate(stated | tables), models, card="")
+
+    exact = {name: to_onnx(each.network, name, each.samples[0]) for name, each in stages.items()}
+    return packed(exact), packed({n: to_int8(exact[n], stages[n].samples) for n in stages})
+
+
 def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
-    """The batch axis is free, and so is a detector's frame size."""
-    free = {0: "batch", 1: "height", 2: "width"} if stage == "detector" else {0: "batch"}
+    """The batch axis is free, and so is a first stage's frame size."""
+    is_first = stage in ("detector", "segmenter")
+    free = {0: "batch", 1: "height", 2: "width"} if is_first else {0: "batch"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -38,10 +71,11 @@ def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
+def to_int8(float_onnx: bytes, calibration: list[Pixels]) -> bytes:
     """The last convolution and the box arithmetic after it stay in float: 256 steps are too few."""
     model = onnx.load_from_string(float_onnx)
-    convolutions = [node.name for node in model.graph.node if node.op_type == "Conv"]
+    last = [node.name for node in model.graph.node if "output.weight" in node.input]
+    _round_weights(model, last, calibration[::4])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")
         logging.disable(logging.WARNING)  # its advice is for graphs that were not yet optimised
@@ -50,7 +84,7 @@ def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
                 model,
                 path,
                 _Batches(calibration),
-                nodes_to_exclude=[convolutions[-1]],
+                nodes_to_exclude=last,
                 per_channel=True,
                 activation_type=QuantType.QUInt8,
                 # Processors without VNNI overflow on full 8-bit weights.
@@ -67,6 +101,26 @@ def to_int8(float_onnx: bytes, calibration: Iterable[Pixels]) -> bytes:
         finally:
             logging.disable(logging.NOTSET)
         return path.read_bytes()
+
+
+def _round_weights(model: onnx.ModelProto, kept: list[str], batches: list[Pixels]) -> None:
+    """Round to 7 bits now, and take the mean error out through each bias (Nagel et al. 2019)."""
+    layers = [node for node in model.graph.node if node.op_type == "Conv" and node.name not in kept]
+    probe, inputs = copy.deepcopy(model), sorted({layer.input[0] for layer in layers})
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inputs)
+    session = InferenceSession(probe.SerializeToString())
+    runs = ([x.mean(axis=(0, 2, 3)) for x in session.run(inputs, {INPUT: b})] for b in batches)
+    means = {name: np.mean(each, axis=0) for name, *each in zip(inputs, *runs, strict=True)}
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for layer in layers:
+        weight, bias = (onnx.numpy_helper.to_array(tensors[name]) for name in layer.input[1:])
+        step = abs(weight).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) / 64
+        rounded = np.round(weight / step) * step
+        error, mean = (weight - rounded).sum(axis=(2, 3)), means[layer.input[0]]
+        by_group = mean.reshape(-1, error.shape[1])
+        drift = (error * np.repeat(by_group, len(error) // len(by_group), axis=0)).sum(axis=1)
+        for name, values in zip(layer.input[1:], (rounded, bias + drift), strict=True):
+            tensors[name].CopyFrom(onnx.numpy_helper.from_array(values, name))
 
 
 class _Batches:

@@ -1,6 +1,7 @@
 """Draw scenes in other processes while this one learns from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from cropscout.settings import usable_cores
 
-from .scenes import Scene, Scenes
+Drawn = TypeVar("Drawn")
 
 
 def drawing_processes() -> int:
@@ -17,20 +18,20 @@ def drawing_processes() -> int:
     return min(usable_cores() // 2, 4)
 
 
-class _Batches(IterableDataset[list[Scene]]):
-    def __init__(self, scenes: Scenes, size: int, side_px: int, detail: float, seed: int) -> None:
-        self._scenes, self._size, self._view, self._seed = scenes, size, (side_px, detail), seed
+class _Batches(IterableDataset[list[Drawn]]):
+    def __init__(self, draw: Callable[[Generator], Drawn], size: int, seed: int) -> None:
+        self._draw, self._size, self._seed = draw, size, seed
 
-    def __iter__(self) -> Iterator[list[Scene]]:
+    def __iter__(self) -> Iterator[list[Drawn]]:
         worker = get_worker_info()
         rng = np.random.default_rng([self._seed, worker.id if worker else 0])
         while True:
-            yield [self._scenes.draw(*self._view, rng) for _ in range(self._size)]
+            yield [self._draw(rng) for _ in range(self._size)]
 
 
 def scene_batches(
-    scenes: Scenes, size: int, side_px: int, detail: float, rng: Generator
-) -> Iterator[list[Scene]]:
+    draw: Callable[[Generator], Drawn], size: int, rng: Generator
+) -> Iterator[list[Drawn]]:
     cv2.setNumThreads(1)  # its thread pool does not survive a fork
-    batches = _Batches(scenes, size, side_px, detail, int(rng.integers(2**32)))
+    batches = _Batches(draw, size, int(rng.integers(2**32)))
     yield from DataLoader(batches, batch_size=None, num_workers=drawing_processes())

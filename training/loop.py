@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from rich.progress import Progress
@@ -22,15 +23,22 @@ def fit(
     learning_rate: float,
     checkpoint: Path,
     progress: Progress,
+    trunk_share: float = 1,
 ) -> None:
-    """The schedule follows the clock. The model is left with a moving average of its weights."""
+    """The schedule follows the clock. The model is left with a moving average of its weights.
+
+    The trunk's filters learn at `trunk_share` of the rate, so that they forget less.
+    """
     model.to(memory_format=torch.channels_last).train()
     learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for p in learned if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
+    trunk = {parameter for name, parameter in model.named_parameters() if "trunk." in name}
+    filters = [parameter for parameter in learned if parameter.ndim > 1]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in filters if p in trunk], "share": trunk_share},
+        {"params": [p for p in filters if p not in trunk], "share": 1},
+        {"params": [p for p in learned if p.ndim <= 1], "share": 1, "weight_decay": 0.0},
     ]
-    optimizer = torch.optim.AdamW(groups, fused=True)
+    optimizer = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     average = AveragedModel(model, multi_avg_fn=_blend, use_buffers=True)
     parts: dict[str, nn.Module | torch.optim.Optimizer]
     parts = {"model": model, "optimizer": optimizer, "average": average}
@@ -48,7 +56,7 @@ def fit(
         done = spent / seconds
         rate = min(0.02 + done / WARM_UP_SHARE, 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2)
         for group in optimizer.param_groups:
-            group["lr"] = learning_rate * rate
+            group["lr"] = learning_rate * rate * group["share"]
         with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
             loss = next_loss()
         optimizer.zero_grad()

@@ -1,12 +1,18 @@
 """What a user asks of one training run."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from numpy.random import Generator
 from pydantic import BaseModel, Field
+from rich.progress import Progress
 
-from cropscout.packs.manifest import NAME_PATTERN, VERSION_PATTERN
+from cropscout.packs.outline import NAME_PATTERN, VERSION_PATTERN, Outline
+from cropscout.packs.pack import Pack
+
+from .dataset import Dataset
 
 
 class Plan(BaseModel, frozen=True):
@@ -16,6 +22,21 @@ class Plan(BaseModel, frozen=True):
     minutes: float = Field(gt=0, allow_inf_nan=False)
     seed: int = Field(ge=0)
     any_board: bool
+    origin: str | None = None  # as the user named it
+    unlike: list[Path] = []  # photos of other things
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a recipe works from."""
+
+    plan: Plan
+    outline: Outline  # of the new pack
+    parent: Pack | None  # whose weights it starts from
+    data: Dataset
+    work: Path  # for checkpoints
+    progress: Progress
+    rng: Generator
 
 
 def name_from(folder: Path) -> str:

@@ -1,7 +1,7 @@
 """Random square views of labelled photos, at about the working scale."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -25,7 +25,8 @@ class Scene:
     def trimmed(self) -> Self:
         side = len(self.pixels)
         inside, ignored = self.boxes.clipped(side, side), self.ignored.clipped(side, side)
-        whole = areas(inside.xyxy) >= MIN_SHOWN_SHARE * areas(self.boxes.xyxy)
+        needed = np.minimum(MIN_SHOWN_SHARE * areas(self.boxes.xyxy), (side / 2) ** 2)
+        whole = areas(inside.xyxy) >= needed
         ignored = Boxes.join([ignored, inside[~whole]])
         return replace(self, boxes=inside[whole], ignored=ignored[ignored.sizes > 0])
 
@@ -56,17 +57,30 @@ class Source:
         if len(scene.boxes) and rng.random() < 0.8:
             centre = rng.choice(centres(scene.boxes.xyxy)) + rng.uniform(-0.9, 0.9, 2) * reach
         centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(size - 0.9 * reach, reach))
-        linear = rng.permutation(np.diag(scale * rng.choice([-1, 1], 2)))
+        linear = turned(scale, 0, rng)
         offset = side_px / 2 - linear @ centre
+        pixels = warp(scene.pixels, linear, offset, side_px)
+        boxes, ignored = (moved(part, linear, offset) for part in (scene.boxes, scene.ignored))
+        return Scene(pixels, boxes, ignored).trimmed()
 
-        def moved(boxes: Boxes) -> Boxes:
-            corners = boxes.xyxy.reshape(-1, 2, 2) @ linear.T + offset
-            return replace(boxes, xyxy=np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32))
 
-        # OpenCV counts from the centres of pixels, and boxes from their corners.
-        affine = np.c_[linear, offset + linear.sum(axis=1) / 2 - 0.5]
-        pixels = cv2.warpAffine(scene.pixels, affine, (side_px, side_px))
-        return Scene(pixels, moved(scene.boxes), moved(scene.ignored)).trimmed()
+def warp(pixels: Pixels, linear: Floats, offset: Floats, side_px: int, **options: Any) -> Pixels:
+    # OpenCV counts from the centres of pixels, and boxes from their corners.
+    affine = np.c_[linear, offset + linear.sum(axis=1) / 2 - 0.5]
+    return cv2.warpAffine(pixels, affine, (side_px, side_px), **options)
+
+
+def moved(boxes: Boxes, linear: Floats, offset: Floats) -> Boxes:
+    """Each box turns as the ellipse in it would; one drawn round its corners would only grow."""
+    middles = centres(boxes.xyxy) @ linear.T + offset
+    halves = np.sqrt(np.square(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]) @ np.square(linear.T)) / 2
+    return replace(boxes, xyxy=np.c_[middles - halves, middles + halves].astype(np.float32))
+
+
+def turned(scale: Floats, angle: float, rng: Generator) -> Floats:
+    """A matrix that scales, mirrors and swaps the axes at random, and turns by `angle` radians."""
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return np.asarray(turn @ rng.permutation(np.diag(scale * rng.choice([-1, 1], 2))))
 
 
 class Scenes:
@@ -82,12 +96,16 @@ class Scenes:
         """A scene with `detail` pixels to each pixel of the working scale."""
         source = self.sources[rng.choice(len(self.sources), p=self.chances)]
         scene = source.view(side_px, detail * log_uniform(rng, 0.78, 1.35), rng)
-        gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))
-        levels = np.linspace(0, 1, 256)[:, None] ** log_uniform(rng, 0.75, 1.3)
-        pixels = apply_curves(scene.pixels, levels * gains * 255)
-        if rng.random() < 0.15:
-            pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1) * detail)
-        return replace(scene, pixels=pixels)
+        return replace(scene, pixels=relit(scene.pixels, detail, rng))
+
+
+def relit(pixels: Pixels, detail: float, rng: Generator) -> Pixels:
+    gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))
+    levels = np.linspace(0, 1, 256)[:, None] ** log_uniform(rng, 0.75, 1.3)
+    pixels = apply_curves(pixels, levels * gains * 255)
+    if rng.random() < 0.15:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.1) * detail)
+    return pixels
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

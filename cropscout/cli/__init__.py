@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from cropscout.errors import CropScoutError, describe
 
-from . import accounts, analyze, models, packs, serve, upkeep
+from . import accounts, aerial, analyze, disease, models, packs, serve, upkeep, upload
 
 app = typer.Typer(
     help="Crop pest and disease monitoring from field photos.",
@@ -15,11 +15,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (analyze.analyze, analyze.demo, serve.serve, models.train, models.evaluate):
+for command in (analyze.analyze, analyze.demo, serve.serve, upload.upload, disease.survey):
     app.command()(command)
+app.command("map")(aerial.map_flight)
+app.add_typer(aerial.markers, name="markers", no_args_is_help=True)
+for maker in (models.train, disease.calibrate, models.evaluate):
+    app.command(rich_help_panel="Packs")(maker)
 for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
     app.command(rich_help_panel="Administration")(chore)
-app.add_typer(packs.packs, name="packs")
+app.add_typer(packs.packs, name="packs", rich_help_panel="Packs")
 for name, group in (("organizations", accounts.organizations), ("keys", accounts.keys)):
     app.add_typer(group, name=name, no_args_is_help=True, rich_help_panel="Administration")
 

@@ -33,10 +33,11 @@ def create_organization(name: str) -> None:
     """Create one, and print its first admin key."""
     from pydantic import TypeAdapter
 
-    from cropscout.gateway.accounts import schemas, service
+    from cropscout.gateway.accounts import service
+    from cropscout.gateway.inputs import Name
 
     with _opened() as (database, _):
-        name = TypeAdapter(schemas.Name).validate_python(name)
+        name = TypeAdapter(Name).validate_python(name)
         print(service.create_organization(database, name).key)
 
 

@@ -21,26 +21,25 @@ def analyze(
         Path | None, Option(file_okay=False, help="Write annotated pictures and a CSV here.")
     ] = None,
 ) -> None:
-    """Count what is on photos. Exits with 1 if any of them could not be analysed."""
+    """Count or grade what is on photos. Exits with 1 if any of them could not be analysed."""
     from cropscout.gateway.analyses.schemas import printable
     from cropscout.gateway.local import analyse_files
     from cropscout.packs.library import open_pack
+    from cropscout.services.hosting import host_for
 
-    from .inputs import find_photos
-    from .report import open_report
+    from .inputs import chosen_photos
+    from .report import headings, measures, open_report
 
-    chosen, (photos, others) = open_pack(pack), find_photos(paths)
-    if others:
-        names = ", ".join(printable(path.name) for path in others[:3])
-        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
-        output.err.print(f"Skipped, as not photos: {names}{more}")
-    labels = chosen.manifest.label_names
-    table, failures = output.table("Photo", *labels, "Notes"), 0
+    chosen, photos, settings = open_pack(pack), chosen_photos(paths), Settings()
+    outline = chosen.manifest
+    table, failures = output.table("Photo", *headings(outline), "Notes"), 0
     with (
-        open_report(out, photos, labels) if out else nullcontext() as report,
+        host_for([chosen], settings) as clients,
+        open_report(out, photos, outline) if out else nullcontext() as report,
         output.progress_bar(unless_printing=json) as progress,
     ):
-        results = analyse_files(photos, chosen, Settings(), report.save_picture if report else None)
+        save_picture = report.save_picture if report else None
+        results = analyse_files(photos, chosen, clients, settings, save_picture)
         for path, analysis in progress.track(results, len(photos), description="Analysing"):
             name = printable(str(path), limit=None)
             if analysis.error:
@@ -50,11 +49,10 @@ def analyze(
                 report.add(path, analysis)
             if json:
                 print(analysis.model_dump_json(ensure_ascii=True), flush=True)
-            elif analysis.counts is None:
-                table.add_row(name, *["-"] * len(labels), "failed")
             else:
                 notes = " ".join(warning.message for warning in analysis.warnings)
-                table.add_row(name, *map(str, analysis.counts.values()), notes)
+                cells = map(output.cell, measures(analysis, outline).values())
+                table.add_row(name, *cells, "failed" if analysis.error else notes)
     if not json:
         output.out.print(table)
     if failures:

@@ -1,16 +1,28 @@
-"""Which files `analyze` takes."""
+"""Which files a command takes."""
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cropscout.errors import Code, CropScoutError
+from cropscout.gateway.analyses.schemas import printable
 from cropscout.photos import is_photo_file
 
+from . import output
 from .report import is_output
 
 
-def find_photos(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+def chosen_photos(paths: Iterable[Path]) -> list[Path]:
+    """Tells the user which files it skips."""
+    photos, others = _find_photos(paths)
+    if others:
+        names = ", ".join(printable(path.name) for path in others[:3])
+        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
+        output.err.print(f"Skipped, as not photos: {names}{more}")
+    return photos
+
+
+def _find_photos(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     """The files to analyse, and the others in those folders. A named file always counts."""
     photos: list[Path] = []
     others: list[Path] = []

@@ -2,7 +2,7 @@
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -14,12 +14,20 @@ from . import output
 if TYPE_CHECKING:
     from cropscout.training.evaluation import Evaluation
 
-Data = Annotated[Path, Argument(exists=True, help="A COCO file, or a folder that holds one.")]
+Data = Annotated[
+    Path, Argument(exists=True, help="Photos with COCO or YOLO labels, or with masks.")
+]
 
 
 def train(
     data: Data,
     out: Annotated[Path, Option(file_okay=False, help="The folder for the new pack.")],
+    origin: Annotated[
+        str | None, Option("--from", help="A pack to adapt, or a template to fill.")
+    ] = None,
+    task: Annotated[
+        Literal["boxes", "regions"] | None, Option(help="By default, what the labels are.")
+    ] = None,
     recipe: Annotated[str, Option(help="The only recipe is compact.")] = "compact",
     minutes: Annotated[float, Option(help="Time to learn; export takes about one more.")] = 20,
     name: Annotated[str | None, Option(help="The pack's name; by default the folder's.")] = None,
@@ -32,26 +40,40 @@ def train(
             "drawn moths and debris, so that it works on other kinds of trap.",
         ),
     ] = False,
+    unlike: Annotated[
+        list[Path] | None,
+        Option(exists=True, file_okay=False, help="A folder of photos that the pack should flag."),
+    ] = None,
     seed: int = 0,
 ) -> None:
     """Train a pack. If DATA has a train subfolder, only that is read. Run it again to resume."""
     if not importlib.util.find_spec("timm"):
         message = "training needs the train extra: pip install '.[train]', or uv run --extra train"
         raise CropScoutError(Code.UNAVAILABLE, message)
-    from cropscout.training.coco import read_coco
+    from cropscout.packs.library import open_origin
+    from cropscout.packs.pack import Pack
+    from cropscout.training import labels
+    from cropscout.training.formats import read_dataset, split_folder
     from cropscout.training.plan import Plan, name_from
 
-    name = name or name_from(out)
     plan = Plan.model_validate(
-        {"name": name, "version": version, "recipe": recipe, "minutes": minutes}
-        | {"seed": seed, "any_board": any_board}
+        {"name": name or name_from(out), "version": version, "recipe": recipe, "minutes": minutes}
+        | {"seed": seed, "any_board": any_board, "unlike": unlike or []}
+        | {"origin": origin and Path(origin).name}
     )
-    dataset = read_coco(data, "train")
-    output.err.print(f"{len(dataset.photos)} photos, {dataset.box_count} boxes: {dataset.labels}")
+    start = open_origin(origin) if origin else None
+    outline = start.manifest if isinstance(start, Pack) else start
+    if isinstance(start, Pack) and task not in (None, start.manifest.task):
+        raise CropScoutError(Code.INVALID_REQUEST, f"{origin} finds {start.manifest.task}")
+    dataset = read_dataset(data, "train")
+    task = task or (outline.task if outline else dataset.task)
+    dataset = labels.for_training(dataset, task, outline)
+    dataset = labels.with_taught_kinds(labels.with_grades(dataset, split_folder(data, "train")))
+    output.err.print(f"{len(dataset.photos)} photos with {task} of {dataset.label_names}")
     from cropscout.training.run import train_pack
 
     with output.progress_bar() as progress:
-        held_back = train_pack(dataset, plan, out, Settings(), progress)
+        held_back = train_pack(dataset, task, start, plan, out, progress)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
     _print_evaluation(held_back)
 
@@ -63,10 +85,13 @@ def evaluate(
 ) -> None:
     """Score a pack through the serving code. If DATA has a test subfolder, only that is read."""
     from cropscout.packs.library import open_pack
-    from cropscout.training import evaluation
-    from cropscout.training.coco import read_coco
+    from cropscout.training import evaluation, labels
+    from cropscout.training.formats import read_dataset, split_folder
 
-    result = evaluation.evaluate(open_pack(pack), read_coco(data, "test"), Settings())
+    chosen = open_pack(pack)
+    dataset = labels.for_scoring(read_dataset(data, "test"), chosen.manifest)
+    dataset = labels.with_grades(dataset, split_folder(data, "test"))
+    result = evaluation.evaluate(chosen, dataset, Settings())
     if json:
         print(result.model_dump_json())
     else:
@@ -74,11 +99,7 @@ def evaluate(
 
 
 def _print_evaluation(result: "Evaluation") -> None:
-    output.out.print(
-        f"{result.pack} {result.version}: {result.photos} photos, {result.boxes} boxes"
-    )
-    table = output.table("", "AP50", "Precision", "Recall", "Count error")
-    table.add_row("Whole pack", *result.cells())
-    if result.without_second_stage:
-        table.add_row("Stage one alone", *result.without_second_stage.cells())
-    output.out.print(table)
+    from cropscout.training.evaluation import tabulate
+
+    output.out.print(f"{result.pack} {result.version}: {result.photos} photos")
+    output.print_rows(tabulate({"Whole pack": result}))

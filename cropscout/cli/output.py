@@ -1,6 +1,7 @@
 """Results go to standard output, progress and errors to standard error."""
 
 import sys
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.progress import Progress
@@ -22,3 +23,15 @@ def progress_bar(unless_printing: bool = False) -> Progress:
 def table(*headers: str) -> Table:
     """Long text folds, where rich would cut it short."""
     return Table(*(Column(header, overflow="fold") for header in headers), box=None)
+
+
+def cell(value: object) -> str:
+    return "-" if value is None else str(value)
+
+
+def print_rows(rows: Sequence[Sequence[object]]) -> None:
+    """The first row is the headings."""
+    grid = table(*map(str, rows[0]))
+    for row in rows[1:]:
+        grid.add_row(*map(cell, row))
+    out.print(grid)

@@ -18,13 +18,15 @@ def list_by_default(context: typer.Context) -> None:
 
 @packs.command("list")
 def list_packs() -> None:
-    """List the shipped packs."""
-    from cropscout.packs.library import shipped_packs
+    """List the shipped packs, and the templates that `train --from` fills."""
+    from cropscout.packs.library import shipped_packs, templates
 
     table = output.table("Name", "Version", "Labels", "Description")
     for name, pack in shipped_packs().items():
         manifest = pack.manifest
         table.add_row(name, manifest.version, ", ".join(manifest.label_names), manifest.description)
+    for name, outline in templates().items():
+        table.add_row(name, "template", ", ".join(outline.label_names), outline.description)
     output.out.print(table)
 
 
@@ -38,12 +40,16 @@ def card(pack: str) -> None:
 
 @packs.command()
 def copy(pack: str, folder: Annotated[Path, typer.Argument(file_okay=False)]) -> None:
-    """Write a pack to a folder, where its manifest can be edited."""
-    from cropscout.packs.library import open_pack
-    from cropscout.packs.pack import check_vacant
+    """Write a pack or a template to a folder, where its manifest can be edited."""
+    from cropscout.packs.library import open_origin
+    from cropscout.packs.pack import MANIFEST_FILE, Pack, check_vacant, to_toml
 
     check_vacant(folder)
-    open_pack(pack).write_folder(folder)
+    if isinstance(origin := open_origin(pack), Pack):
+        origin.write_folder(folder)
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MANIFEST_FILE).write_text(to_toml(origin), "utf-8")
 
 
 @packs.command("triton")

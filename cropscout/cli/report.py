@@ -7,40 +7,57 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cropscout.gateway.analyses.schemas import Analysis, printable
+from cropscout.gateway.analyses.schemas import Analysis, Result, printable
+from cropscout.packs.outline import Outline
+from cropscout.sheets import ENCODING, as_text
 
 CSV_FILE = "counts.csv"
+MAP_PICTURE = "damage-map.png"
 PICTURE_ENDING = ".annotated.jpg"
 
 
 def is_output(path: Path) -> bool:
     """So that an output folder inside the input is not counted on the next run."""
-    return path.name.endswith(PICTURE_ENDING) or path.name == CSV_FILE
+    return path.name.endswith(PICTURE_ENDING) or path.name in (CSV_FILE, MAP_PICTURE)
 
 
-def as_text(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless a quote comes first."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def headings(outline: Outline) -> list[str]:
+    return list(measures(Result(findings=[], counts=None, warnings=[]), outline))
+
+
+def measures(analysis: Analysis | Result, outline: Outline) -> dict[str, object]:
+    """The columns that this kind of pack fills. Each is null where it was not measured."""
+    counts, cover, severity = analysis.counts or {}, analysis.cover, analysis.severity
+    columns: dict[str, object] = {label: counts.get(label) for label in outline.counted_names}
+    if outline.disease:
+        columns["diagnosis"] = analysis.diagnosis and analysis.diagnosis.label
+        columns["severity_percent"] = severity and round(severity.percent, 2)
+        columns["severity_of"] = severity and severity.of
+        columns["grade"] = severity and severity.grade
+    elif outline.task == "regions":
+        columns = {f"{n}_percent": cover and round(100 * cover[n], 2) for n in outline.label_names}
+    if outline.aerial:
+        columns["markers"] = analysis.location and " ".join(analysis.location.markers)
+    return columns
 
 
 class Report:
-    def __init__(self, folder: Path, photos: Sequence[Path], labels: list[str], rows: Any) -> None:
-        self._folder, self._labels, self._rows = folder, labels, rows
+    def __init__(self, folder: Path, photos: Sequence[Path], outline: Outline, rows: Any) -> None:
+        self._folder, self._outline, self._rows = folder, outline, rows
         self._pictures = _picture_names(photos)
-        rows.writerow(
-            ["file", "status", *map(as_text, labels), "taken_at", "time_source", "warnings"]
-            + ["error", "picture", "sha256", "pack", "pack_version"]
-        )
+        columns = ["file", "status", *headings(outline), "taken_at", "time_source"]
+        columns += ["warnings", "error", "picture", "sha256", "pack", "pack_version"]
+        rows.writerow(as_text(columns))
 
     def save_picture(self, photo: Path, jpeg: bytes) -> None:
         (self._folder / self._pictures[photo]).write_bytes(jpeg)
 
     def add(self, path: Path, analysis: Analysis) -> None:
-        photo, counts = analysis.photo, analysis.counts or {}
+        photo = analysis.photo
         cells = [
             printable(str(path), limit=None),
             analysis.status,
-            *(counts.get(label) for label in self._labels),
+            *measures(analysis, self._outline).values(),
             photo.taken_at and photo.taken_at.isoformat(),
             photo.time_source,
             " ".join(warning.code for warning in analysis.warnings),
@@ -50,15 +67,14 @@ class Report:
             analysis.pack.name,
             analysis.pack.version,
         ]
-        self._rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+        self._rows.writerow(as_text(cells))
 
 
 @contextmanager
-def open_report(folder: Path, photos: Sequence[Path], labels: list[str]) -> Iterator[Report]:
+def open_report(folder: Path, photos: Sequence[Path], outline: Outline) -> Iterator[Report]:
     folder.mkdir(parents=True, exist_ok=True)
-    # Excel needs the byte-order mark to read UTF-8.
-    with (folder / CSV_FILE).open("w", encoding="utf-8-sig", newline="") as file:
-        yield Report(folder, photos, labels, csv.writer(file))
+    with (folder / CSV_FILE).open("w", encoding=ENCODING, newline="") as file:
+        yield Report(folder, photos, outline, csv.writer(file))
 
 
 def _picture_names(photos: Sequence[Path]) -> dict[Path, str]:

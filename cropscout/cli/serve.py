@@ -21,6 +21,8 @@ class Part(StrEnum):
     INGEST = "ingest"
     DETECTOR = "detector"
     CLASSIFIER = "classifier"
+    GRADER = "grader"
+    GEO = "geo"
 
 
 def serve(

@@ -8,7 +8,8 @@ from cropscout.errors import Code, CropScoutError
 from cropscout.stores import Store, pack_key
 from cropscout.v1.common_pb2 import PackReference
 
-from .pack import MANIFEST_FILE, Pack
+from .outline import Outline
+from .pack import MANIFEST_FILE, Pack, read_outline
 
 DEFAULT_PACK = "trap-insects"
 
@@ -19,7 +20,17 @@ def shipped_packs() -> dict[str, Pack]:
     return {path.parent.name: Pack.from_folder(path.parent) for path in manifests}
 
 
+@cache
+def templates() -> dict[str, Outline]:
+    files = sorted(Path(__file__).with_name("templates").glob("*.toml"))
+    return {file.stem: read_outline(file) for file in files}
+
+
 def shipped_pack(name: str) -> Pack:
+    if name in templates():
+        command = f"cropscout train DATA --from {name} --out {name}"
+        message = f"{name} is a template with no weights; train it on your own photos: {command}"
+        raise CropScoutError(Code.PACK_UNTRAINED, message)
     if name not in shipped_packs():
         message = f"no pack is named {name!r}; shipped packs: {', '.join(shipped_packs())}"
         raise CropScoutError(Code.PACK_NOT_FOUND, message)
@@ -37,6 +48,15 @@ def open_pack(name_or_folder: str) -> Pack:
     return pack
 
 
+def open_origin(name_or_path: str) -> Pack | Outline:
+    """A pack or a template: by its name, or its folder. A template may also be a lone file."""
+    path = Path(name_or_path)
+    if name_or_path in templates() | shipped_packs() or any(path.glob("*.onnx")):
+        return templates().get(name_or_path) or open_pack(name_or_path)
+    file = path / MANIFEST_FILE if path.is_dir() else path
+    return read_outline(file) if file.is_file() else open_pack(name_or_path)
+
+
 class Library:
     def __init__(self, store: Store, local: Iterable[Pack] = ()) -> None:
         self._store = store
@@ -47,6 +67,10 @@ class Library:
         if reference.digest:
             return self.by_digest(reference.digest)
         return shipped_pack(reference.name or DEFAULT_PACK)
+
+    def outline(self, reference: PackReference) -> Outline:
+        """Of a pack or of a template."""
+        return templates().get(reference.name) or self.find(reference).manifest
 
     def by_digest(self, digest: str) -> Pack:
         return self._local.get(digest) or self._fetch_once(digest)

@@ -1,42 +1,35 @@
-"""The schema of pack.toml. docs/packs.md explains each field."""
+"""The schema of pack.toml: an outline, and its models. docs/packs.md explains each field."""
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-NAME_PATTERN = r"^[a-z0-9][a-z0-9-]{0,62}$"
-VERSION_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$"
+from .outline import Outline, Table
+
 LOWEST_SCORE = 0.01
+DOUBT_SHARE = 0.8  # a candidate this near the threshold keeps a photo from being called healthy
 
 Score = Annotated[float, Field(ge=LOWEST_SCORE, le=1)]
-Text = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f]*$")]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Label(_Table):
-    name: Text
-    english: Text | None = None
-    chinese: Text | None = None
-    latin: Text | None = None
-    eppo: Text | None = None
-
-
-class Stage(_Table):
+class Stage(Table):
     file: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}\.onnx$")
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
-    threshold: Score
 
 
 class DetectorStage(Stage):
+    threshold: Score
     working_pixels: int = Field(ge=64**2, le=64 * 10**6)
     suppression: Literal["diou-nms"]
     max_overlap: float = Field(gt=0, lt=1)
 
 
+class SegmenterStage(Stage):
+    working_pixels: int = Field(ge=64**2, le=2048**2)
+
+
 class ClassifierStage(Stage):
+    threshold: Score
     crop_px: int = Field(ge=16, le=512)
     min_side_px: float = Field(ge=1, le=1024)
     sure_score: Score
@@ -46,37 +39,43 @@ class ClassifierStage(Stage):
         return float(detector_score ** (1 - self.weight) * not_debris**self.weight)
 
 
-class Manifest(_Table):
-    format: Literal[1]
-    name: str = Field(pattern=NAME_PATTERN)
-    version: str = Field(pattern=VERSION_PATTERN)
-    description: Text
-    labels: list[Label] = Field(min_length=1)
-    detector: DetectorStage
+class SubjectStage(Stage):
+    threshold: Score
+    side_px: int = Field(ge=16, le=512)
+    min_detail: float = Field(ge=0)
+
+
+class Manifest(Outline):
+    detector: DetectorStage | None = None
+    segmenter: SegmenterStage | None = None
     classifier: ClassifierStage | None = None
+    subject: SubjectStage | None = None
 
     @model_validator(mode="after")
-    def _check_labels(self) -> Self:
-        if len(set(self.label_names)) < len(self.labels):
-            raise ValueError("two labels have the same name")
+    def _check_stages(self) -> Self:
+        if self.task == "boxes" and (self.segmenter or not self.detector):
+            raise ValueError("the task 'boxes' needs a [detector], and no [segmenter]")
+        if self.task == "regions" and (self.detector or self.classifier or not self.segmenter):
+            raise ValueError("the task 'regions' needs a [segmenter], and no stage for boxes")
         return self
 
     @property
-    def label_names(self) -> list[str]:
-        return [label.name for label in self.labels]
-
-    @property
     def stages(self) -> dict[str, Stage]:
-        second = {"classifier": self.classifier} if self.classifier else {}
-        return {"detector": self.detector, **second}
+        return {name: value for name, value in self if isinstance(value, Stage)}
 
     @property
     def threshold(self) -> float:
-        """The score that a finding needs after the last stage."""
-        return (self.classifier or self.detector).threshold
+        """The score that a finding needs after the last stage. Every region is a finding."""
+        last = self.classifier or self.detector
+        return last.threshold if last else 0
+
+    @property
+    def doubt_score(self) -> float:
+        """The lowest final score that bears on a result."""
+        return self.threshold * (DOUBT_SHARE if self.disease else 1)
 
     @property
     def candidate_floor(self) -> float:
-        """Below this first-stage score, no verdict could lift a box to the threshold."""
+        """Below this first-stage score, no verdict could make a box matter."""
         weight = self.classifier.weight if self.classifier else 0
-        return max(LOWEST_SCORE, float(self.threshold ** (1 / (1 - weight))))
+        return max(LOWEST_SCORE, float(self.doubt_score ** (1 / (1 - weight))))

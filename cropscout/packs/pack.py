@@ -6,11 +6,11 @@ import json
 import tomllib
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import tomli_w
 from pydantic import ValidationError
@@ -18,11 +18,13 @@ from pydantic import ValidationError
 from cropscout.errors import Code, CropScoutError, describe
 
 from .manifest import Manifest
+from .outline import Outline
 
 MANIFEST_FILE = "pack.toml"
 CARD_FILE = "README.md"
 MAX_BYTES = 256 * 2**20
 MAX_TEXT_BYTES = 2**20
+Parsed = TypeVar("Parsed", bound=Outline)
 
 
 def invalid(cause: str) -> CropScoutError:
@@ -35,9 +37,47 @@ def check_vacant(folder: Path) -> None:
             raise CropScoutError(Code.CONFLICT, f"{folder} already holds a {name}; choose another")
 
 
+def markdown_table(rows: Sequence[Sequence[object]]) -> str:
+    """For a card. The first row is the headings."""
+    lines = [
+        "| " + " | ".join(str(cell).replace("|", "\\|") for cell in row) + " |" for row in rows
+    ]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+
+
+def read_outline(file: Path) -> Outline:
+    return _parse(Outline, file.name, file.read_bytes())
+
+
+def to_toml(outline: Outline) -> str:
+    return tomli_w.dumps(_stated(outline))
+
+
+def _stated(outline: Outline) -> dict[str, Any]:
+    return outline.model_dump(exclude_unset=True, exclude_none=True)
+
+
+def _parse(schema: type[Parsed], name: str, content: bytes) -> Parsed:
+    try:
+        return schema.model_validate(tomllib.loads(_text(name, content)))
+    except ValidationError as error:
+        raise invalid(f"{name}: {describe(error.errors())}") from error
+    except tomllib.TOMLDecodeError as error:
+        raise invalid(f"{name}: {error}") from error
+
+
+def _text(name: str, content: bytes) -> str:
+    if len(content) > MAX_TEXT_BYTES:
+        raise invalid(f"{name} is over 1 MB")
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise invalid(f"{name} must be UTF-8 text") from error
+
+
 @dataclass(frozen=True)
 class Model:
-    stage: str  # which tensor contract it keeps: "detector" or "classifier"
+    stage: str  # which tensor contract it keeps
     sha256: str
     onnx: bytes = field(compare=False, repr=False)
 
@@ -82,20 +122,8 @@ class Pack:
 
     @classmethod
     def _read(cls, read: Callable[[str], bytes]) -> Self:
-        def text(name: str) -> str:
-            if len(content := read(name)) > MAX_TEXT_BYTES:
-                raise invalid(f"{name} is over 1 MB")
-            return content.decode("utf-8-sig").replace("\r\n", "\n")
-
-        try:
-            manifest = Manifest.model_validate(tomllib.loads(text(MANIFEST_FILE)))
-            card = text(CARD_FILE)
-        except ValidationError as error:
-            raise invalid(f"{MANIFEST_FILE}: {describe(error.errors())}") from error
-        except tomllib.TOMLDecodeError as error:
-            raise invalid(f"{MANIFEST_FILE}: {error}") from error
-        except UnicodeDecodeError as error:
-            raise invalid(f"{MANIFEST_FILE} and {CARD_FILE} must be UTF-8 text") from error
+        manifest = _parse(Manifest, MANIFEST_FILE, read(MANIFEST_FILE))
+        card = _text(CARD_FILE, read(CARD_FILE))
         models = {}
         for name, stage in manifest.stages.items():
             models[name] = Model(name, stage.sha256, read(stage.file))
@@ -106,8 +134,12 @@ class Pack:
     @cached_property
     def digest(self) -> str:
         """Covers the models through their hashes, and ignores how pack.toml is laid out."""
-        stated = self.manifest.model_dump(exclude_unset=True, exclude_none=True)
-        return hashlib.sha256(json.dumps([stated, self.card], sort_keys=True).encode()).hexdigest()
+        content = json.dumps([_stated(self.manifest), self.card], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def revised(self, **fields: Any) -> Self:
+        """With these fields of the manifest replaced, and checked."""
+        return replace(self, manifest=Manifest.model_validate(_stated(self.manifest) | fields))
 
     def write_folder(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -122,9 +154,8 @@ class Pack:
         return buffer.getvalue()
 
     def _files(self) -> dict[str, bytes]:
-        stated = self.manifest.model_dump(exclude_unset=True, exclude_none=True)
         files = {stage.file: self.models[name].onnx for name, stage in self.manifest.stages.items()}
         return files | {
             CARD_FILE: self.card.encode(),
-            MANIFEST_FILE: tomli_w.dumps(stated).encode(),
+            MANIFEST_FILE: to_toml(self.manifest).encode(),
         }

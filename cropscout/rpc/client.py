@@ -13,6 +13,8 @@ from cropscout.observability import context as tracing
 from cropscout.settings import Settings
 from cropscout.v1.classifier_pb2_grpc import ClassifierServiceStub
 from cropscout.v1.detector_pb2_grpc import DetectorServiceStub
+from cropscout.v1.geo_pb2_grpc import GeoServiceStub
+from cropscout.v1.grader_pb2_grpc import GraderServiceStub
 from cropscout.v1.ingest_pb2_grpc import IngestServiceStub
 
 from .options import CODE_METADATA, MAX_MESSAGE_BYTES, MIN_PING_INTERVAL_MS, TRANSPORT_OPTIONS
@@ -91,6 +93,8 @@ class Clients:
         self.ingest = IngestServiceStub(channels["ingest"])
         self.detector = DetectorServiceStub(channels["detector"])
         self.classifier = ClassifierServiceStub(channels["classifier"])
+        self.grader = GraderServiceStub(channels["grader"])
+        self.geo = GeoServiceStub(channels["geo"])
 
     def readiness(self) -> dict[str, bool]:
         return {name: connection.is_ready() for name, connection in self.connections.items()}

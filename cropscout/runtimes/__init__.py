@@ -10,9 +10,11 @@ from cropscout.settings import Settings
 INPUT = "pixels"
 OUTPUTS = {
     "detector": {"boxes": [-1, 4], "scores": [-1, -1]},
+    "segmenter": {"scores": [-1, -1, -1]},
     "classifier": {"scores": [-1]},
+    "subject": {"scores": [1]},
 }
-MAX_BATCH = {"detector": 4, "classifier": 256}
+MAX_BATCH = {"detector": 4, "segmenter": 4, "classifier": 256, "subject": 16}
 
 
 class Runtime(Protocol):

@@ -1,30 +1,24 @@
 """Run models in this process, with OpenVINO."""
 
-import queue
-import threading
-from functools import lru_cache
-from typing import Any
+from fractions import Fraction
 
 import numpy as np
-import openvino
 
 from cropscout.arrays import Floats, Pixels
 from cropscout.packs.pack import Model, invalid
 
-from . import OUTPUTS
+from .engine import Engine, Graph
 
-FIXED_BATCH = {"detector": 1, "classifier": 32}
+FIXED_BATCH = {"classifier": 32}
+COMMON_SHAPES = {Fraction(1), Fraction(4, 3), Fraction(2)}
 
 
 class InProcessRuntime:
     def __init__(self) -> None:
-        self._core, self._warming_up = openvino.Core(), threading.Lock()
-        # For each model and shape, the compiled copies that no thread is using. Each keeps its
-        # activations' memory, so only the latest few kinds stay.
-        self._idle = lru_cache(maxsize=8)(lambda model, shape: queue.SimpleQueue[Any]())
+        self._engine = Engine()
 
     def run(self, model: Model, pixels: Pixels) -> list[Floats]:
-        step = FIXED_BATCH[model.stage]
+        step = FIXED_BATCH.get(model.stage, 1)
         count = len(pixels)
         if spare := -count % step:
             pixels = np.concatenate([pixels, np.zeros((spare, *pixels.shape[1:]), np.uint8)])
@@ -35,44 +29,21 @@ class InProcessRuntime:
         """It depends on nothing outside the process."""
 
     def _infer(self, model: Model, pixels: Pixels) -> list[Floats]:
-        shape = _compiled_shape(pixels.shape)
-        idle = self._idle(model, shape)
+        graph = Graph(model.sha256, model.onnx)
         try:
-            try:
-                request = idle.get_nowait()
-            except queue.Empty:
-                # OpenVINO's bindings deadlock if two threads make the first inference at once.
-                with self._warming_up:
-                    request = self._compile(model, shape)
-                    request.infer([pixels], share_inputs=True)
-            outputs = request.infer([pixels], share_inputs=True)
+            return self._engine.infer(graph, pixels, _compiled_shape(pixels.shape))
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
             raise invalid(f"its {model.stage} does not run ({cause})") from error
-        idle.put(request)
-        return [outputs[name] for name in OUTPUTS[model.stage]]
-
-    def _compile(self, model: Model, shape: tuple[int, ...]) -> openvino.InferRequest:
-        graph = self._core.read_model(model.onnx)
-        graph.reshape(list(shape))
-        options = {
-            # It then runs on the caller's thread, where the pixels are still in the cache. One
-            # thread for each photo beats all threads on one photo.
-            "INFERENCE_NUM_THREADS": 1,
-            "ENABLE_CPU_PINNING": False,
-            # The default on recent processors is 16 bits, which would misplace boxes by pixels.
-            "INFERENCE_PRECISION_HINT": "f32",
-        }
-        return self._core.compile_model(graph, "CPU", options).create_infer_request()
 
 
 def _compiled_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """An exact shape runs a fifth faster, but compiling it costs as much as ten frames.
 
-    So crops and the 4:3 of most cameras get one, and other frames share a model of any size. The
+    So crops and the commonest frames get one, and other frames share a model of any size. The
     two round differently, so the choice must rest on the shape alone, or a photo's result would
     depend on the photos before it.
     """
     batch, height, width, channels = shape
-    is_common = batch > 1 or 3 * max(height, width) == 4 * min(height, width)
+    is_common = Fraction(max(height, width), min(height, width)) in COMMON_SHAPES
     return shape if is_common else (batch, -1, -1, channels)

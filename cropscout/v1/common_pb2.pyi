@@ -7,8 +7,10 @@ A failed call carries a stable error code, such as "photo_damaged", in the trail
 "cropscout-code".
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -135,25 +137,59 @@ class Detection(_message.Message):
     BOX_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    POLYGONS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     score: _builtins.float
     """From 0 to 1."""
+    kind: _builtins.str
+    """For a region whose label has kinds: the likeliest."""
     @_builtins.property
     def box(self) -> Global___Box: ...
+    @_builtins.property
+    def polygons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Ring]:
+        """For a region: its outline, and then its holes."""
+
     def __init__(
         self,
         *,
         box: Global___Box | None = ...,
         label: _builtins.str = ...,
         score: _builtins.float = ...,
+        polygons: _abc.Iterable[Global___Ring] | None = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "label", b"label", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "kind", b"kind", "label", b"label", "polygons", b"polygons", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Detection: _TypeAlias = Detection  # noqa: Y015
+
+@_typing.final
+class Ring(_message.Message):
+    """A closed line, in pixels of the upright, full-size photo. The first corner is not repeated."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    XY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def xy(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """x, y of each corner in turn."""
+
+    def __init__(
+        self,
+        *,
+        xy: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["xy", b"xy"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ring: _TypeAlias = Ring  # noqa: Y015
 
 @_typing.final
 class Warning(_message.Message):
@@ -178,3 +214,98 @@ class Warning(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Warning: _TypeAlias = Warning  # noqa: Y015
+
+@_typing.final
+class Position(_message.Message):
+    """WGS 84, in degrees."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LATITUDE_FIELD_NUMBER: _builtins.int
+    LONGITUDE_FIELD_NUMBER: _builtins.int
+    latitude: _builtins.float
+    longitude: _builtins.float
+    def __init__(
+        self,
+        *,
+        latitude: _builtins.float = ...,
+        longitude: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Position: _TypeAlias = Position  # noqa: Y015
+
+@_typing.final
+class Pose(_message.Message):
+    """How a camera stood over the ground."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEIGHT_M_FIELD_NUMBER: _builtins.int
+    HEIGHT_SOURCE_FIELD_NUMBER: _builtins.int
+    HEADING_DEG_FIELD_NUMBER: _builtins.int
+    HEADING_SOURCE_FIELD_NUMBER: _builtins.int
+    HEADING_DOUBT_DEG_FIELD_NUMBER: _builtins.int
+    PITCH_DEG_FIELD_NUMBER: _builtins.int
+    FOV_DEG_FIELD_NUMBER: _builtins.int
+    height_m: _builtins.float
+    height_source: _builtins.str
+    """"relative_altitude" or "given"."""
+    heading_deg: _builtins.float
+    """Where the top of the upright frame points, clockwise from north."""
+    heading_source: _builtins.str
+    """"gimbal", "aircraft", "compass" or "given"."""
+    heading_doubt_deg: _builtins.float
+    pitch_deg: _builtins.float
+    """Straight down is -90."""
+    fov_deg: _builtins.float
+    """Across the frame's long side."""
+    def __init__(
+        self,
+        *,
+        height_m: _builtins.float | None = ...,
+        height_source: _builtins.str | None = ...,
+        heading_deg: _builtins.float | None = ...,
+        heading_source: _builtins.str | None = ...,
+        heading_doubt_deg: _builtins.float | None = ...,
+        pitch_deg: _builtins.float | None = ...,
+        fov_deg: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fov_deg", b"_fov_deg", "_heading_deg", b"_heading_deg", "_heading_doubt_deg", b"_heading_doubt_deg", "_heading_source", b"_heading_source", "_height_m", b"_height_m", "_height_source", b"_height_source", "_pitch_deg", b"_pitch_deg", "fov_deg", b"fov_deg", "heading_deg", b"heading_deg", "heading_doubt_deg", b"heading_doubt_deg", "heading_source", b"heading_source", "height_m", b"height_m", "height_source", b"height_source", "pitch_deg", b"pitch_deg"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fov_deg", b"_fov_deg", "_heading_deg", b"_heading_deg", "_heading_doubt_deg", b"_heading_doubt_deg", "_heading_source", b"_heading_source", "_height_m", b"_height_m", "_height_source", b"_height_source", "_pitch_deg", b"_pitch_deg", "fov_deg", b"fov_deg", "heading_deg", b"heading_deg", "heading_doubt_deg", b"heading_doubt_deg", "heading_source", b"heading_source", "height_m", b"height_m", "height_source", b"height_source", "pitch_deg", b"pitch_deg"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fov_deg: _TypeAlias = _typing.Literal["fov_deg"]  # noqa: Y015
+    _WhichOneofArgType__fov_deg: _TypeAlias = _typing.Literal["_fov_deg", b"_fov_deg"]  # noqa: Y015
+    _WhichOneofReturnType__heading_deg: _TypeAlias = _typing.Literal["heading_deg"]  # noqa: Y015
+    _WhichOneofArgType__heading_deg: _TypeAlias = _typing.Literal["_heading_deg", b"_heading_deg"]  # noqa: Y015
+    _WhichOneofReturnType__heading_doubt_deg: _TypeAlias = _typing.Literal["heading_doubt_deg"]  # noqa: Y015
+    _WhichOneofArgType__heading_doubt_deg: _TypeAlias = _typing.Literal["_heading_doubt_deg", b"_heading_doubt_deg"]  # noqa: Y015
+    _WhichOneofReturnType__heading_source: _TypeAlias = _typing.Literal["heading_source"]  # noqa: Y015
+    _WhichOneofArgType__heading_source: _TypeAlias = _typing.Literal["_heading_source", b"_heading_source"]  # noqa: Y015
+    _WhichOneofReturnType__height_m: _TypeAlias = _typing.Literal["height_m"]  # noqa: Y015
+    _WhichOneofArgType__height_m: _TypeAlias = _typing.Literal["_height_m", b"_height_m"]  # noqa: Y015
+    _WhichOneofReturnType__height_source: _TypeAlias = _typing.Literal["height_source"]  # noqa: Y015
+    _WhichOneofArgType__height_source: _TypeAlias = _typing.Literal["_height_source", b"_height_source"]  # noqa: Y015
+    _WhichOneofReturnType__pitch_deg: _TypeAlias = _typing.Literal["pitch_deg"]  # noqa: Y015
+    _WhichOneofArgType__pitch_deg: _TypeAlias = _typing.Literal["_pitch_deg", b"_pitch_deg"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fov_deg) -> _WhichOneofReturnType__fov_deg | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heading_deg) -> _WhichOneofReturnType__heading_deg | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heading_doubt_deg) -> _WhichOneofReturnType__heading_doubt_deg | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heading_source) -> _WhichOneofReturnType__heading_source | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__height_m) -> _WhichOneofReturnType__height_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__height_source) -> _WhichOneofReturnType__height_source | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pitch_deg) -> _WhichOneofReturnType__pitch_deg | None: ...
+
+Global___Pose: _TypeAlias = Pose  # noqa: Y015

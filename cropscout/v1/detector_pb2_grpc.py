@@ -40,6 +40,11 @@ class DetectorServiceStub:
                 request_serializer=cropscout_dot_v1_dot_detector__pb2.DetectRequest.SerializeToString,
                 response_deserializer=cropscout_dot_v1_dot_detector__pb2.DetectResponse.FromString,
                 _registered_method=True)
+        self.Segment = channel.unary_unary(
+                '/cropscout.v1.DetectorService/Segment',
+                request_serializer=cropscout_dot_v1_dot_detector__pb2.SegmentRequest.SerializeToString,
+                response_deserializer=cropscout_dot_v1_dot_detector__pb2.SegmentResponse.FromString,
+                _registered_method=True)
 
 
 class DetectorServiceServicer:
@@ -47,7 +52,15 @@ class DetectorServiceServicer:
     """
 
     def Detect(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """For a pack of boxes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Segment(self, request, context):
+        """For a pack of regions.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -59,6 +72,11 @@ def add_DetectorServiceServicer_to_server(servicer, server):
                     servicer.Detect,
                     request_deserializer=cropscout_dot_v1_dot_detector__pb2.DetectRequest.FromString,
                     response_serializer=cropscout_dot_v1_dot_detector__pb2.DetectResponse.SerializeToString,
+            ),
+            'Segment': grpc.unary_unary_rpc_method_handler(
+                    servicer.Segment,
+                    request_deserializer=cropscout_dot_v1_dot_detector__pb2.SegmentRequest.FromString,
+                    response_serializer=cropscout_dot_v1_dot_detector__pb2.SegmentResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -89,6 +107,33 @@ class DetectorService:
             '/cropscout.v1.DetectorService/Detect',
             cropscout_dot_v1_dot_detector__pb2.DetectRequest.SerializeToString,
             cropscout_dot_v1_dot_detector__pb2.DetectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Segment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cropscout.v1.DetectorService/Segment',
+            cropscout_dot_v1_dot_detector__pb2.SegmentRequest.SerializeToString,
+            cropscout_dot_v1_dot_detector__pb2.SegmentResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -25,37 +25,39 @@ _sym_db = _symbol_database.Default()
 from cropscout.v1 import common_pb2 as cropscout_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63ropscout/v1/ingest.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"\x9a\x01\n\tPhotoInfo\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\x10\n\x08taken_at\x18\x05 \x01(\t\x12(\n\x08position\x18\x06 \x01(\x0b\x32\x16.cropscout.v1.Position\x12\x0e\n\x06\x63\x61mera\x18\x07 \x01(\t\"/\n\x08Position\x12\x10\n\x08latitude\x18\x01 \x01(\x01\x12\x11\n\tlongitude\x18\x02 \x01(\x01\"?\n\x13InspectPhotoRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\"=\n\x14InspectPhotoResponse\x12%\n\x04info\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.PhotoInfo\":\n\x11StorePhotoRequest\x12\x14\n\x0corganization\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\";\n\x12StorePhotoResponse\x12%\n\x04info\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.PhotoInfo\">\n\x12GetOriginalRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.StoredPhoto\"&\n\x13GetOriginalResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"\x83\x01\n\x14RenderPreviewRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12\x14\n\x0clong_side_px\x18\x02 \x01(\r\x12+\n\ndetections\x18\x03 \x03(\x0b\x32\x17.cropscout.v1.Detection\"%\n\x15RenderPreviewResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\">\n\x12\x44\x65letePhotoRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.StoredPhoto\"\x15\n\x13\x44\x65letePhotoResponse2\xb9\x03\n\rIngestService\x12U\n\x0cInspectPhoto\x12!.cropscout.v1.InspectPhotoRequest\x1a\".cropscout.v1.InspectPhotoResponse\x12O\n\nStorePhoto\x12\x1f.cropscout.v1.StorePhotoRequest\x1a .cropscout.v1.StorePhotoResponse\x12R\n\x0bGetOriginal\x12 .cropscout.v1.GetOriginalRequest\x1a!.cropscout.v1.GetOriginalResponse\x12X\n\rRenderPreview\x12\".cropscout.v1.RenderPreviewRequest\x1a#.cropscout.v1.RenderPreviewResponse\x12R\n\x0b\x44\x65letePhoto\x12 .cropscout.v1.DeletePhotoRequest\x1a!.cropscout.v1.DeletePhotoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63ropscout/v1/ingest.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"\xbc\x01\n\tPhotoInfo\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\x10\n\x08taken_at\x18\x05 \x01(\t\x12(\n\x08position\x18\x06 \x01(\x0b\x32\x16.cropscout.v1.Position\x12\x0e\n\x06\x63\x61mera\x18\x07 \x01(\t\x12 \n\x04pose\x18\x08 \x01(\x0b\x32\x12.cropscout.v1.Pose\"?\n\x13InspectPhotoRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\"=\n\x14InspectPhotoResponse\x12%\n\x04info\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.PhotoInfo\":\n\x11StorePhotoRequest\x12\x14\n\x0corganization\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\";\n\x12StorePhotoResponse\x12%\n\x04info\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.PhotoInfo\">\n\x12GetOriginalRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.StoredPhoto\"&\n\x13GetOriginalResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"\xf5\x01\n\x14RenderPreviewRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12\x14\n\x0clong_side_px\x18\x02 \x01(\r\x12+\n\ndetections\x18\x03 \x03(\x0b\x32\x17.cropscout.v1.Detection\x12@\n\x07\x63olours\x18\x04 \x03(\x0b\x32/.cropscout.v1.RenderPreviewRequest.ColoursEntry\x1a.\n\x0c\x43oloursEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"%\n\x15RenderPreviewResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\">\n\x12\x44\x65letePhotoRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.StoredPhoto\"\x15\n\x13\x44\x65letePhotoResponse2\xb9\x03\n\rIngestService\x12U\n\x0cInspectPhoto\x12!.cropscout.v1.InspectPhotoRequest\x1a\".cropscout.v1.InspectPhotoResponse\x12O\n\nStorePhoto\x12\x1f.cropscout.v1.StorePhotoRequest\x1a .cropscout.v1.StorePhotoResponse\x12R\n\x0bGetOriginal\x12 .cropscout.v1.GetOriginalRequest\x1a!.cropscout.v1.GetOriginalResponse\x12X\n\rRenderPreview\x12\".cropscout.v1.RenderPreviewRequest\x1a#.cropscout.v1.RenderPreviewResponse\x12R\n\x0b\x44\x65letePhoto\x12 .cropscout.v1.DeletePhotoRequest\x1a!.cropscout.v1.DeletePhotoResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'cropscout.v1.ingest_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_RENDERPREVIEWREQUEST_COLOURSENTRY']._loaded_options = None
+  _globals['_RENDERPREVIEWREQUEST_COLOURSENTRY']._serialized_options = b'8\001'
   _globals['_PHOTOINFO']._serialized_start=71
-  _globals['_PHOTOINFO']._serialized_end=225
-  _globals['_POSITION']._serialized_start=227
-  _globals['_POSITION']._serialized_end=274
-  _globals['_INSPECTPHOTOREQUEST']._serialized_start=276
-  _globals['_INSPECTPHOTOREQUEST']._serialized_end=339
-  _globals['_INSPECTPHOTORESPONSE']._serialized_start=341
-  _globals['_INSPECTPHOTORESPONSE']._serialized_end=402
-  _globals['_STOREPHOTOREQUEST']._serialized_start=404
-  _globals['_STOREPHOTOREQUEST']._serialized_end=462
-  _globals['_STOREPHOTORESPONSE']._serialized_start=464
-  _globals['_STOREPHOTORESPONSE']._serialized_end=523
-  _globals['_GETORIGINALREQUEST']._serialized_start=525
-  _globals['_GETORIGINALREQUEST']._serialized_end=587
-  _globals['_GETORIGINALRESPONSE']._serialized_start=589
-  _globals['_GETORIGINALRESPONSE']._serialized_end=627
-  _globals['_RENDERPREVIEWREQUEST']._serialized_start=630
-  _globals['_RENDERPREVIEWREQUEST']._serialized_end=761
-  _globals['_RENDERPREVIEWRESPONSE']._serialized_start=763
-  _globals['_RENDERPREVIEWRESPONSE']._serialized_end=800
-  _globals['_DELETEPHOTOREQUEST']._serialized_start=802
-  _globals['_DELETEPHOTOREQUEST']._serialized_end=864
-  _globals['_DELETEPHOTORESPONSE']._serialized_start=866
-  _globals['_DELETEPHOTORESPONSE']._serialized_end=887
-  _globals['_INGESTSERVICE']._serialized_start=890
-  _globals['_INGESTSERVICE']._serialized_end=1331
+  _globals['_PHOTOINFO']._serialized_end=259
+  _globals['_INSPECTPHOTOREQUEST']._serialized_start=261
+  _globals['_INSPECTPHOTOREQUEST']._serialized_end=324
+  _globals['_INSPECTPHOTORESPONSE']._serialized_start=326
+  _globals['_INSPECTPHOTORESPONSE']._serialized_end=387
+  _globals['_STOREPHOTOREQUEST']._serialized_start=389
+  _globals['_STOREPHOTOREQUEST']._serialized_end=447
+  _globals['_STOREPHOTORESPONSE']._serialized_start=449
+  _globals['_STOREPHOTORESPONSE']._serialized_end=508
+  _globals['_GETORIGINALREQUEST']._serialized_start=510
+  _globals['_GETORIGINALREQUEST']._serialized_end=572
+  _globals['_GETORIGINALRESPONSE']._serialized_start=574
+  _globals['_GETORIGINALRESPONSE']._serialized_end=612
+  _globals['_RENDERPREVIEWREQUEST']._serialized_start=615
+  _globals['_RENDERPREVIEWREQUEST']._serialized_end=860
+  _globals['_RENDERPREVIEWREQUEST_COLOURSENTRY']._serialized_start=814
+  _globals['_RENDERPREVIEWREQUEST_COLOURSENTRY']._serialized_end=860
+  _globals['_RENDERPREVIEWRESPONSE']._serialized_start=862
+  _globals['_RENDERPREVIEWRESPONSE']._serialized_end=899
+  _globals['_DELETEPHOTOREQUEST']._serialized_start=901
+  _globals['_DELETEPHOTOREQUEST']._serialized_end=963
+  _globals['_DELETEPHOTORESPONSE']._serialized_start=965
+  _globals['_DELETEPHOTORESPONSE']._serialized_end=986
+  _globals['_INGESTSERVICE']._serialized_start=989
+  _globals['_INGESTSERVICE']._serialized_end=1430
 # @@protoc_insertion_point(module_scope)

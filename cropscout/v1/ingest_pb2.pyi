@@ -30,6 +30,7 @@ class PhotoInfo(_message.Message):
     TAKEN_AT_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     CAMERA_FIELD_NUMBER: _builtins.int
+    POSE_FIELD_NUMBER: _builtins.int
     sha256: _builtins.str
     media_type: _builtins.str
     width: _builtins.int
@@ -39,7 +40,9 @@ class PhotoInfo(_message.Message):
     """ISO 8601, with an offset only if the camera wrote one. Empty if it wrote no time."""
     camera: _builtins.str
     @_builtins.property
-    def position(self) -> Global___Position: ...
+    def position(self) -> _common_pb2.Position: ...
+    @_builtins.property
+    def pose(self) -> _common_pb2.Pose: ...
     def __init__(
         self,
         *,
@@ -48,40 +51,17 @@ class PhotoInfo(_message.Message):
         width: _builtins.int = ...,
         height: _builtins.int = ...,
         taken_at: _builtins.str = ...,
-        position: Global___Position | None = ...,
+        position: _common_pb2.Position | None = ...,
         camera: _builtins.str = ...,
+        pose: _common_pb2.Pose | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "height", b"height", "media_type", b"media_type", "position", b"position", "sha256", b"sha256", "taken_at", b"taken_at", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "height", b"height", "media_type", b"media_type", "pose", b"pose", "position", b"position", "sha256", b"sha256", "taken_at", b"taken_at", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PhotoInfo: _TypeAlias = PhotoInfo  # noqa: Y015
-
-@_typing.final
-class Position(_message.Message):
-    """WGS 84, in degrees."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    LATITUDE_FIELD_NUMBER: _builtins.int
-    LONGITUDE_FIELD_NUMBER: _builtins.int
-    latitude: _builtins.float
-    longitude: _builtins.float
-    def __init__(
-        self,
-        *,
-        latitude: _builtins.float = ...,
-        longitude: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["latitude", b"latitude", "longitude", b"longitude"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Position: _TypeAlias = Position  # noqa: Y015
 
 @_typing.final
 class InspectPhotoRequest(_message.Message):
@@ -208,25 +188,51 @@ Global___GetOriginalResponse: _TypeAlias = GetOriginalResponse  # noqa: Y015
 class RenderPreviewRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ColoursEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PHOTO_FIELD_NUMBER: _builtins.int
     LONG_SIDE_PX_FIELD_NUMBER: _builtins.int
     DETECTIONS_FIELD_NUMBER: _builtins.int
+    COLOURS_FIELD_NUMBER: _builtins.int
     long_side_px: _builtins.int
     """At most 4096; 1024 if unset. A photo is never enlarged."""
     @_builtins.property
     def photo(self) -> _common_pb2.PhotoSource: ...
     @_builtins.property
     def detections(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Detection]: ...
+    @_builtins.property
+    def colours(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """As 0xRRGGBB, for any labels that should have a colour of their own."""
+
     def __init__(
         self,
         *,
         photo: _common_pb2.PhotoSource | None = ...,
         long_side_px: _builtins.int = ...,
         detections: _abc.Iterable[_common_pb2.Detection] | None = ...,
+        colours: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["photo", b"photo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detections", b"detections", "long_side_px", b"long_side_px", "photo", b"photo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colours", b"colours", "detections", b"detections", "long_side_px", b"long_side_px", "photo", b"photo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

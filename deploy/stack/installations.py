@@ -15,7 +15,7 @@ from cropscout.settings import Settings
 from . import servers
 from .process import CROPSCOUT, Process, answers, clean_environment, free_port, listens
 
-SERVICES = ("ingest", "detector", "classifier")
+SERVICES = ("ingest", "detector", "classifier", "grader", "geo")
 
 
 class Embedded:

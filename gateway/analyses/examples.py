@@ -12,6 +12,8 @@ _PHOTO = {
     "time_source": "exif",
     "position": {"latitude": 30.27, "longitude": 120.16},
     "camera": None,
+    "pose": None,
+    "given_pose": None,
 }
 _FINDING = {
     "id": "51ab51ab-1",
@@ -19,6 +21,7 @@ _FINDING = {
     "score": 0.93,
     "box": [412.0, 80.5, 447.2, 118.0],
     "polygons": None,
+    "kind": None,
 }
 ANALYSIS: dict[str, Any] = {
     "id": "0b6e3f0c-6a53-4c0e-9d4e-3f1f4c1f7a11",
@@ -32,5 +35,5 @@ ANALYSIS: dict[str, Any] = {
     "created_at": "2026-06-30T22:00:04Z",
     "updated_at": "2026-06-30T22:00:05Z",
     **dict.fromkeys(("trap", "survey", "new_counts", "severity", "cover", "location")),
-    **dict.fromkeys(("error", "pruned_at")),
+    **dict.fromkeys(("hill", "diagnosis", "error", "pruned_at")),
 }

@@ -9,6 +9,19 @@ from ..database import JsonOf, Owned, Record
 from .schemas import Analysis, Failure, PackUsed, PhotoFacts, Result, Status
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
+_SHOWN = [
+    "id",
+    "status",
+    "pack",
+    "photo",
+    "survey",
+    "hill",
+    "external_id",
+    "error",
+    "pruned_at",
+    "created_at",
+    "updated_at",
+]
 
 
 class AnalysisRecord(Owned, Record):
@@ -22,12 +35,15 @@ class AnalysisRecord(Owned, Record):
     )
 
     sha256: Mapped[str]
-    subject: Mapped[str]  # what the photo was sent for, as "pack/NAME"
+    subject: Mapped[str]  # what the photo was sent for, as "pack/NAME" or "survey/ID"
+    survey: Mapped[str | None] = mapped_column(sa.ForeignKey("surveys.id"), index=True)
+    hill: Mapped[str | None]
     status: Mapped[str]
     photo: Mapped[PhotoFacts] = mapped_column(JsonOf(PhotoFacts))
     pack: Mapped[PackUsed] = mapped_column(JsonOf(PackUsed))
     external_id: Mapped[str | None]
     result: Mapped[Result | None] = mapped_column(JsonOf(Result))
+    reading: Mapped[bytes] = mapped_column(default=b"", deferred=True)
     error: Mapped[Failure | None] = mapped_column(JsonOf(Failure))
     pruned_at: Mapped[datetime | None]
 
@@ -45,9 +61,11 @@ class AnalysisRecord(Owned, Record):
             stored=StoredPhoto(organization=self.organization_id, sha256=self.sha256)
         )
 
-    def present(self) -> Analysis:
-        analysis = Analysis.model_validate(self, from_attributes=True)
-        return analysis.with_result(self.result)
+    def present(self, reading: bytes = b"") -> Analysis:
+        shown = {name: getattr(self, name) for name in _SHOWN}
+        analysis = Analysis.model_validate(shown).with_result(self.result)
+        analysis.reading = reading
+        return analysis
 
 
 class EarlierResultRecord(Owned, Record):

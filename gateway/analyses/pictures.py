@@ -1,8 +1,7 @@
 """Routes that answer with an analysis's photo."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -11,6 +10,8 @@ from cropscout.photos import MAX_PREVIEW_PX, MEDIA_TYPES
 from cropscout.v1.ingest_pb2 import GetOriginalRequest, RenderPreviewRequest
 
 from ..dependencies import Identifier, Parts, Viewer
+from ..downloads import attachment, serves
+from ..pipeline import annotate
 from . import service
 from .models import AnalysisRecord
 
@@ -24,11 +25,6 @@ def _stored(analysis_id: Identifier, caller: Viewer, parts: Parts) -> AnalysisRe
     return service.with_photo(service.get(parts, caller.organization_id, analysis_id))
 
 
-def _picture(*media_types: str) -> dict[str, Any]:
-    content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}
-    return {"response_class": Response, "responses": {200: {"content": content}}}
-
-
 router = APIRouter(
     prefix="/analyses/{analysis_id}",
     tags=["analyses"],
@@ -38,31 +34,25 @@ Stored = Annotated[AnalysisRecord, Depends(_stored)]
 Size = Annotated[int, Query(ge=16, le=MAX_PREVIEW_PX, description="The long side, in pixels")]
 
 
-@router.get("/original", **_picture(*MEDIA_TYPES.values()))
+@router.get("/original", **serves(*MEDIA_TYPES.values()))
 def get_original(record: Stored, parts: Parts) -> Response:
     """The very bytes that were sent."""
     reply = parts.clients.ingest.GetOriginal(GetOriginalRequest(photo=record.source.stored))
-    disposition = f"attachment; filename*=UTF-8''{quote(record.photo.name, safe='')}"
-    return Response(
-        reply.content, 200, {"Content-Disposition": disposition}, record.photo.media_type
-    )
+    return attachment(record.photo.name, reply.content, record.photo.media_type)
 
 
-@router.get("/preview", **_picture("image/jpeg"))
+@router.get("/preview", **serves("image/jpeg"))
 def get_preview(record: Stored, parts: Parts, size: Size = 1024) -> Response:
     """Upright, and without metadata."""
-    return _render(parts, RenderPreviewRequest(photo=record.source, long_side_px=size))
+    request = RenderPreviewRequest(photo=record.source, long_side_px=size)
+    return Response(parts.clients.ingest.RenderPreview(request).jpeg, media_type="image/jpeg")
 
 
-@router.get("/annotated", **_picture("image/jpeg"))
+@router.get("/annotated", **serves("image/jpeg"))
 def get_annotated(record: Stored, parts: Parts, size: Size = 2048) -> Response:
     """The preview with the findings drawn on it."""
     if record.result is None:
         raise CropScoutError(Code.CONFLICT, f"the analysis is {record.status}, with no result")
-    boxes = [finding.as_detection() for finding in record.result.findings]
-    request = RenderPreviewRequest(photo=record.source, long_side_px=size, detections=boxes)
-    return _render(parts, request)
-
-
-def _render(parts: Parts, request: RenderPreviewRequest) -> Response:
-    return Response(parts.clients.ingest.RenderPreview(request).jpeg, media_type="image/jpeg")
+    pack = parts.library.by_digest(record.pack.digest)
+    jpeg = annotate(parts.clients, record.source, pack, record.result, size)
+    return Response(jpeg, media_type="image/jpeg")

@@ -102,7 +102,7 @@ def _due(status: Status) -> sa.Select[AnalysisRecord]:
 def _settle(record: AnalysisRecord, outcome: Result | CropScoutError) -> None:
     record.lease = None
     if isinstance(outcome, Result):
-        record.status, record.result = Status.DONE, outcome
+        record.status, record.result, record.reading = Status.DONE, outcome, outcome.reading
     elif outcome.code not in _WORTH_RETRYING:
         record.status, record.error = Status.FAILED, Failure.of(outcome)
     elif record.attempts >= MAX_ATTEMPTS:

@@ -1,21 +1,20 @@
-from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
 
-import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import APIRouter, Form, Header, Query, Request, Response, UploadFile
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from cropscout.packs.library import DEFAULT_PACK
 
-from ..accounts.schemas import Name
+from ..database import find
 from ..dependencies import Identifier, Member, Parts, Viewer
-from ..paging import Page, PageQuery, read_page, within_the_calendar
+from ..inputs import IsoTime, Name
+from ..paging import Page, PageQuery, matching, read_page
 from . import service
 from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord
-from .schemas import Analysis, EarlierResult, Status, printable
+from .schemas import Analysis, EarlierResult, GivenPose, Status, printable
 from .waiting import MAX_WAIT_S, Waiting, preferred_wait_s
 
 router = APIRouter(prefix="/analyses", tags=["analyses"])
@@ -28,19 +27,12 @@ _FINISHED: dict[int | str, dict[str, Any]] = {
     200: {"model": Analysis, "description": "The analysis already existed, and is finished"}
 }
 
-# Left to itself, pydantic would read 20260701 as seconds since 1970.
-IsoTime = Annotated[
-    datetime,
-    BeforeValidator(lambda text: datetime.fromisoformat(str(text))),
-    AfterValidator(within_the_calendar),
-]
 
-
-class AnalysisForm(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class AnalysisForm(GivenPose):
     photo: UploadFile = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
-    pack: Name = DEFAULT_PACK
+    pack: Name | None = Field(None, description=f"By default the survey's, or {DEFAULT_PACK}")
+    survey: Name | None = Field(None, description="A survey's id")
+    hill: Name | None = Field(None, description="A later photo of this hill replaces this one")
     taken_at: IsoTime | None = Field(
         None, description="Wins over EXIF", examples=["2026-07-01T06:00:00+08:00"]
     )
@@ -49,6 +41,7 @@ class AnalysisForm(BaseModel):
 
 class AnalysisQuery(PageQuery):
     status: Status | None = None
+    survey: Name | None = None
     external_id: Name | None = None
 
 
@@ -66,12 +59,17 @@ async def create_analysis(
     response: Response,
     prefer: Prefer = "",
 ) -> Analysis:
-    """The same bytes and pack are one analysis, so resending is safe. It retries a failure."""
+    """The same bytes for one survey or pack are one analysis, so resending is safe.
+
+    It retries a failure.
+    """
 
     def accept() -> tuple[AnalysisRecord, bool]:
         name = printable(form.photo.filename or "photo")
         content = form.photo.file.read()
-        upload = service.Upload(name, content, form.pack, form.taken_at, form.external_id)
+        pose = form.model_dump(include=set(GivenPose.model_fields), exclude_none=True)
+        fields = form.model_dump(exclude={"photo", *GivenPose.model_fields})
+        upload = service.Upload(name, content, pose=GivenPose(**pose) if pose else None, **fields)
         return service.accept(parts, caller.organization_id, upload)
 
     record, is_new = await to_thread.run_sync(accept, limiter=request.app.state.photos_in_memory)
@@ -84,8 +82,7 @@ def list_analyses(
     query: Annotated[AnalysisQuery, Query()], caller: Viewer, parts: Parts
 ) -> Page[Analysis]:
     """Newest first."""
-    filters = query.model_dump(include={"status", "external_id"}, exclude_none=True)
-    where = sa.and_(sa.true(), *(getattr(AnalysisRecord, k) == v for k, v in filters.items()))
+    where = matching(AnalysisRecord, **query.model_dump(exclude=set(PageQuery.model_fields)))
     with parts.database.read(caller.organization_id) as session:
         return read_page(session, AnalysisRecord, where, query, AnalysisRecord.present)
 
@@ -123,7 +120,7 @@ def list_earlier_results(
         return EarlierResult(**dict(row.result), pack=row.pack, replaced_at=row.created_at)
 
     with parts.database.read(caller.organization_id) as session:
-        where = EarlierResultRecord.analysis_id == service.find(session, analysis_id).id
+        where = EarlierResultRecord.analysis_id == find(session, AnalysisRecord, analysis_id).id
         return read_page(session, EarlierResultRecord, where, query, present)
 
 

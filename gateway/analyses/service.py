@@ -6,40 +6,44 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.v1.ingest_pb2 import PhotoInfo, StorePhotoRequest
 
 from ..accounts.service import lock_organization
+from ..database import find
 from ..packs.service import current_pack
 from ..parts import GatewayParts
 from . import queue, retention
 from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord, PhotoHold
-from .schemas import PhotoFacts, Status
+from .schemas import GivenPose, PhotoFacts, Status
+from .subjects import subject_of
 
 
 @dataclass(frozen=True)
 class Upload:
     name: str
     content: bytes
-    pack_name: str
-    taken_at: datetime | None
-    external_id: str | None
+    pack: str | None = None
+    survey: str | None = None
+    hill: str | None = None
+    taken_at: datetime | None = None
+    external_id: str | None = None
+    pose: GivenPose | None = None
 
 
 def accept(
     parts: GatewayParts, organization_id: str, upload: Upload
 ) -> tuple[AnalysisRecord, bool]:
     """Returns the analysis once it and its photo are durable, and whether it is new."""
-    sha256, subject = hashlib.sha256(upload.content).hexdigest(), f"pack/{upload.pack_name}"
-    same = sa.select(AnalysisRecord).filter_by(sha256=sha256, subject=subject)
+    sha256 = hashlib.sha256(upload.content).hexdigest()
     with parts.database.write(organization_id) as session:
-        pack = current_pack(session, upload.pack_name)
         lock_organization(session, organization_id)
+        subject = subject_of(session, upload.pack, upload.survey, upload.hill)
+        same = sa.select(AnalysisRecord).filter_by(sha256=sha256, subject=subject.key)
         record = session.scalar(same)
         if record and record.status != Status.FAILED and not record.pruned_at:
-            return record, False
+            return _resent(record, upload), False
         queue.check_backlog(session, parts.settings.max_backlog)
         photo_hold = retention.hold(session, organization_id, sha256, retention.UPLOAD_HOLD)
 
@@ -50,25 +54,35 @@ def accept(
         if record := session.scalar(same.with_for_update()):
             record.pruned_at = None
             if record.status == Status.FAILED:
-                queue.enqueue(session, record, pack)
-            return record, False
-        photo = PhotoFacts.of(upload.name, info, parts.settings.timezone, upload.taken_at)
+                queue.enqueue(session, record, subject.pack)
+            return _resent(record, upload), False
+        subject.check_room(session)
+        zone = subject.zone or parts.settings.timezone
+        photo = PhotoFacts.of(upload.name, info, zone, upload.taken_at)
+        photo.given_pose = upload.pose
         record = AnalysisRecord(
-            sha256=sha256, subject=subject, photo=photo, external_id=upload.external_id
+            sha256=sha256,
+            subject=subject.key,
+            survey=upload.survey,
+            hill=upload.hill,
+            photo=photo,
+            external_id=upload.external_id,
         )
-        queue.enqueue(session, record, pack)
+        queue.enqueue(session, record, subject.pack)
         return record, True
+
+
+def _resent(record: AnalysisRecord, upload: Upload) -> AnalysisRecord:
+    if upload.hill not in (None, record.hill):
+        place = f"as hill {record.hill}" if record.hill else "with no hill"
+        message = f"this photo is already in the survey {place}; to move it, delete {record.id}"
+        raise CropScoutError(Code.CONFLICT, message)
+    return record
 
 
 def get(parts: GatewayParts, organization_id: str, analysis_id: str) -> AnalysisRecord:
     with parts.database.read(organization_id) as session:
-        return find(session, analysis_id)
-
-
-def find(session: Session, analysis_id: str, lock: bool = False) -> AnalysisRecord:
-    if record := session.get(AnalysisRecord, analysis_id, with_for_update=lock or None):
-        return record
-    raise CropScoutError(Code.NOT_FOUND, "no such analysis")
+        return find(session, AnalysisRecord, analysis_id)
 
 
 def with_photo(record: AnalysisRecord) -> AnalysisRecord:
@@ -80,7 +94,7 @@ def with_photo(record: AnalysisRecord) -> AnalysisRecord:
 def reanalyse(parts: GatewayParts, organization_id: str, analysis_id: str) -> AnalysisRecord:
     """With the current version of its pack. Nothing happens if that made the result it has."""
     with parts.database.write(organization_id) as session:
-        record = with_photo(find(session, analysis_id, lock=True))
+        record = with_photo(find(session, AnalysisRecord, analysis_id, lock=True))
         pack = current_pack(session, record.pack.name)
         if pack == record.pack and record.status != Status.FAILED:
             return record
@@ -98,7 +112,7 @@ def reanalyse(parts: GatewayParts, organization_id: str, analysis_id: str) -> An
 
 def delete(parts: GatewayParts, organization_id: str, analysis_id: str) -> None:
     with parts.database.write(organization_id) as session:
-        record = find(session, analysis_id, lock=True)
+        record = find(session, AnalysisRecord, analysis_id, lock=True)
         session.delete(record)
         photo_hold = retention.hold(session, organization_id, record.sha256, timedelta(0))
     with suppress(CropScoutError):  # the next sweep finishes it

@@ -11,11 +11,12 @@ from cropscout.errors import Code, CropScoutError
 from cropscout.observability import context as tracing
 
 from ..parts import GatewayParts
-from ..pipeline import run_pipeline
+from ..pipeline import locate, run_pipeline
 from . import queue
 from .models import AnalysisRecord
 from .retention import sweep
 from .schemas import Result
+from .subjects import flight_of
 
 log = logging.getLogger(__name__)
 POLL_S = 0.5  # how soon work accepted by another gateway, or put back, is noticed
@@ -71,7 +72,11 @@ class Workers:
     def _analyse(self, job: AnalysisRecord) -> Result | CropScoutError:
         try:
             pack = self._parts.library.by_digest(job.pack.digest)
-            return run_pipeline(self._parts.clients, job.source, pack)
+            result = run_pipeline(self._parts.clients, job.source, pack)
+            if pack.manifest.aerial:
+                flight = flight_of(self._parts.database, job)
+                locate(self._parts.clients, job.source, job.photo, result, *flight)
+            return result
         except CropScoutError as error:
             log.warning("analysis %s, attempt %d: %s", job.id, job.attempts, error)
             # Sitting out an outage makes it cost one attempt. Only a photo that causes it fails.

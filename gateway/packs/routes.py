@@ -7,8 +7,9 @@ from fastapi import APIRouter, File, Query, Request, UploadFile
 from ..dependencies import Admin, Identifier, Parts, Viewer
 from ..paging import Page, PageQuery, read_page
 from . import service
+from .calibration import Calibration
 from .models import PackRecord
-from .schemas import PackDetails, PackVersion, VersionChoice
+from .schemas import CalibrationRequest, PackDetails, PackVersion, VersionChoice
 
 router = APIRouter(prefix="/packs", tags=["packs"])
 
@@ -54,3 +55,11 @@ def make_pack_current(
     """New analyses use this version. Existing results keep the one that made them."""
     with parts.database.write(caller.organization_id) as session:
         return service.make_current(session, caller.organization_id, name, choice.version)
+
+
+@router.post("/{name}/calibrate", status_code=201)
+def calibrate_pack(
+    name: Identifier, wanted: CalibrationRequest, caller: Admin, parts: Parts
+) -> Calibration:
+    """Fit the current version's levels to people's grades. The new version becomes current."""
+    return service.calibrate(parts, caller.organization_id, name, wanted)

@@ -2,9 +2,12 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from cropscout.packs.manifest import VERSION_PATTERN, Manifest
+from cropscout.grades import MAX_GRADE
+from cropscout.packs.manifest import Manifest
+from cropscout.packs.outline import VERSION_PATTERN
 
 from ..analyses.schemas import PackUsed
+from ..inputs import Name, Request
 
 
 class PackVersion(PackUsed):
@@ -21,3 +24,13 @@ class PackDetails(PackVersion):
 
 class VersionChoice(BaseModel):
     version: str = Field(pattern=VERSION_PATTERN, examples=["1"])
+
+
+class GradedSample(Request):
+    analyses: list[Name] = Field(min_length=1, description="Of one photo, or of a survey's hills")
+    grade: int = Field(ge=0, le=MAX_GRADE)
+
+
+class CalibrationRequest(Request):
+    samples: list[GradedSample]
+    version: str | None = Field(None, pattern=VERSION_PATTERN, description="By default 1-c1 for 1")

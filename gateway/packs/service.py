@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.packs.library import shipped_pack, shipped_packs
+from cropscout.packs.library import shipped_pack, shipped_packs, templates
 from cropscout.packs.pack import Pack
 from cropscout.photos import encode_jpeg
 from cropscout.stores import Store, pack_key
@@ -11,18 +11,29 @@ from cropscout.v1.classifier_pb2 import ClassifyRequest
 from cropscout.v1.common_pb2 import PackReference, PhotoSource
 
 from ..accounts.service import lock_organization
-from ..analyses.schemas import PackUsed
-from ..database import EVERYONE
+from ..analyses.models import UNFINISHED, AnalysisRecord
+from ..analyses.schemas import Analysis, PackUsed
+from ..database import EVERYONE, find
 from ..parts import GatewayParts
 from ..pipeline import run_pipeline
+from . import calibration
+from .calibration import Calibration
 from .models import PackRecord
-from .schemas import PackVersion
+from .schemas import CalibrationRequest, PackVersion
 
 
 def current_pack(session: Session, name: str) -> PackUsed:
     if record := session.scalar(sa.select(PackRecord).filter_by(name=name, current=True)):
         return PackUsed.model_validate(record, from_attributes=True)
     return PackUsed.of(shipped_pack(name))
+
+
+def current_reference(session: Session, name: str) -> PackReference:
+    """Of a pack, or of a template that no pack of that name has filled."""
+    is_filled = session.scalar(sa.select(PackRecord.id).filter_by(name=name, current=True))
+    if name in templates() and not is_filled:
+        return PackReference(name=name)
+    return PackReference(digest=current_pack(session, name).digest)
 
 
 def present(record: PackRecord) -> PackVersion:
@@ -64,11 +75,37 @@ def make_current(session: Session, organization_id: str, name: str, version: str
 
 
 def upload(parts: GatewayParts, organization_id: str, archive: bytes) -> PackVersion:
-    """The pack becomes current once it has run on the real services."""
     from cropscout.packs.graphs import check_graphs  # onnx is slow to import
 
     pack = Pack.from_zip(archive)
     check_graphs(pack)
+    return adopt(parts, organization_id, pack)
+
+
+def calibrate(
+    parts: GatewayParts, organization_id: str, name: str, wanted: CalibrationRequest
+) -> Calibration:
+    with parts.database.read(organization_id) as session:
+        pack = parts.library.by_digest(current_pack(session, name).digest)
+        graded = [
+            ([_measured(session, each, pack) for each in sample.analyses], sample.grade)
+            for sample in wanted.samples
+        ]
+    calibrated, result = calibration.calibrate(parts.clients, pack, graded, wanted.version)
+    adopt(parts, organization_id, calibrated)
+    return result
+
+
+def _measured(session: Session, analysis_id: str, pack: Pack) -> Analysis:
+    record = find(session, AnalysisRecord, analysis_id)
+    if record.status in UNFINISHED or record.pack.digest != pack.digest:
+        message = f"analysis {analysis_id} has no result from the pack's current version"
+        raise CropScoutError(Code.CONFLICT, message)
+    return record.present().model_copy(update={"findings": None})
+
+
+def adopt(parts: GatewayParts, organization_id: str, pack: Pack) -> PackVersion:
+    """The pack becomes current once it has run on the real services."""
     used = PackUsed.of(pack)
     with parts.database.read(organization_id) as session:
         _is_known(session, used)
@@ -111,8 +148,9 @@ def _is_known(session: Session, used: PackUsed) -> bool:
 def _try_out(parts: GatewayParts, pack: Pack) -> None:
     """On frames of two shapes, since a graph exported for one size would fail on users' photos."""
     for shape in ((192, 256, 3), (320, 128, 3)):
-        blank = encode_jpeg(np.full(shape, 200, np.uint8))
-        run_pipeline(parts.clients, PhotoSource(content=blank), pack)
+        # Noise and not a blank, which would be flagged before the subject model ran.
+        noise = np.random.default_rng(0).integers(150, 250, shape, np.uint8)
+        run_pipeline(parts.clients, PhotoSource(content=encode_jpeg(noise)), pack)
     if stage := pack.manifest.classifier:
         crops = [bytes(3 * stage.crop_px**2)] * 3
         request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops)

@@ -9,13 +9,14 @@ import numpy as np
 from cropscout.arrays import Pixels
 from cropscout.boxes import Boxes, diou_nms
 from cropscout.crops import cut_crops
+from cropscout.errors import Code, CropScoutError
 from cropscout.packs.pack import Pack, invalid
 from cropscout.photos import Photo
 from cropscout.runtimes import Runtime
 from cropscout.scale import working_scale
 from cropscout.v1.common_pb2 import Warning as PhotoWarning
 
-from .quality import judge_quality
+from .quality import judge_photo
 from .tiles import detect_in_tiles
 
 
@@ -28,6 +29,8 @@ class Candidates:
 
 def find_candidates(photo: Photo, pack: Pack, runtime: Runtime, min_score: float) -> Candidates:
     first, second = pack.manifest.detector, pack.manifest.classifier
+    if first is None:
+        raise CropScoutError(Code.INVALID_REQUEST, "this pack finds regions: call Segment")
     scale = working_scale(photo.width, photo.height, first.working_pixels)
     decoded, (width, height) = photo.decode(scale), photo.size_at(scale)
     detect = partial(_detect_tile, runtime, pack, min_score)
@@ -45,7 +48,7 @@ def find_candidates(photo: Photo, pack: Pack, runtime: Runtime, min_score: float
         )
         crops = {index: crop.tobytes() for index, crop in zip(doubtful.tolist(), cut, strict=True)}
     full_size = boxes.scaled(photo.width / width, photo.height / height)
-    return Candidates(full_size, crops, judge_quality(decoded))
+    return Candidates(full_size, crops, judge_photo(decoded, pack, runtime))
 
 
 def _detect_tile(runtime: Runtime, pack: Pack, min_score: float, tile: Pixels) -> Boxes:

@@ -9,9 +9,10 @@ from cropscout.runtimes import Runtime
 from cropscout.stores import Store, photo_bytes
 from cropscout.v1 import detector_pb2_grpc
 from cropscout.v1.common_pb2 import Box, Detection
-from cropscout.v1.detector_pb2 import DetectRequest, DetectResponse
+from cropscout.v1.detector_pb2 import DetectRequest, DetectResponse, SegmentRequest, SegmentResponse
 
 from .detection import find_candidates
+from .segmentation import segment
 
 
 class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
@@ -36,11 +37,29 @@ class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
         photo = Photo(photo_bytes(self._store, request.photo))
         found = find_candidates(photo, pack, self._runtime, floor)
 
-        response = DetectResponse(warnings=found.warnings)
+        response = DetectResponse(warnings=found.warnings, width=photo.width, height=photo.height)
         labels, boxes = manifest.label_names, found.boxes
         rows = zip(boxes.xyxy.tolist(), boxes.scores.tolist(), boxes.classes.tolist(), strict=True)
         for index, ((x0, y0, x1, y1), score, position) in enumerate(rows):
             box = Box(x0=x0, y0=y0, x1=x1, y1=y1)
             detection = Detection(box=box, label=labels[position], score=score)
             response.candidates.add(detection=detection, crop=found.crops.get(index, b""))
+        return response
+
+    def Segment(self, request: SegmentRequest, context: object) -> SegmentResponse:
+        pack = self._library.find(request.pack)
+        photo = Photo(photo_bytes(self._store, request.photo))
+        found = segment(photo, pack, self._runtime)
+
+        response = SegmentResponse(
+            cover=found.cover, warnings=found.warnings, width=photo.width, height=photo.height
+        )
+        for region in found.regions:
+            x0, y0, x1, y1 = region.xyxy
+            detection = response.regions.add(
+                label=region.label, score=region.score, kind=region.kind
+            )
+            detection.box.CopyFrom(Box(x0=x0, y0=y0, x1=x1, y1=y1))
+            for ring in region.rings:
+                detection.polygons.add(xy=ring.ravel().tolist())
         return response

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL.ExifTags import GPS, Base
 
-from cropscout.v1.ingest_pb2 import Position
+from cropscout.v1.common_pb2 import Position
 
 Tags = Mapping[int, Any]
 _TIME_TAGS = (

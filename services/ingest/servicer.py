@@ -11,6 +11,7 @@ from cropscout.v1 import ingest_pb2_grpc
 from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
 
 from .metadata import read_camera, read_position, read_time
+from .pose import read_pose
 from .preview import DEFAULT_SIDE_PX, render_preview
 
 
@@ -54,7 +55,8 @@ class Ingest(ingest_pb2_grpc.IngestServiceServicer, Service):
         if request.long_side_px > MAX_PREVIEW_PX:
             raise CropScoutError(Code.INVALID_REQUEST, f"long_side_px is over {MAX_PREVIEW_PX}")
         photo = Photo(photo_bytes(self._store, request.photo))
-        jpeg = render_preview(photo, request.long_side_px or DEFAULT_SIDE_PX, request.detections)
+        side_px = request.long_side_px or DEFAULT_SIDE_PX
+        jpeg = render_preview(photo, side_px, request.detections, request.colours)
         return messages.RenderPreviewResponse(jpeg=jpeg)
 
     def DeletePhoto(
@@ -74,4 +76,5 @@ def _describe(photo: Photo) -> messages.PhotoInfo:
         taken_at=taken_at.isoformat() if taken_at else "",
         position=read_position(photo.gps_tags),
         camera=read_camera(photo.tags),
+        pose=read_pose(photo),
     )

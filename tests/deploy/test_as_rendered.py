@@ -16,6 +16,7 @@ import yaml
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from deploy.stack import servers, tools
+from deploy.stack.installations import SERVICES
 from deploy.stack.process import CROPSCOUT, Process, clean_environment, listens
 
 from ..helpers import MOTHS, upload
@@ -102,7 +103,7 @@ def main(rendered, folder, cleanup):
     ):
         cleanup.callback(process.kill)
         process.start()
-    for name in ("triton", "ingest", "detector", "classifier", "gateway"):
+    for name in ("triton", *SERVICES, "gateway"):
         process, container = rendered.start(name, folder)
         cleanup.callback(process.kill)
         for kind in ("startupProbe", "livenessProbe", "readinessProbe"):

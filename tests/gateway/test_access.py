@@ -5,9 +5,18 @@ import re
 import httpx
 import pytest
 
-from ..helpers import changed, problem, upload
+from ..helpers import changed, new_survey, problem, upload
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
+BODIES = {
+    ("PUT", "/v1/packs/{name}/current"): {"json": {"version": "77"}},
+    ("POST", "/v1/packs/{name}/calibrate"): {"json": {"samples": []}},
+    ("PUT", "/v1/fields/{field_id}"): {"json": {"name": "b"}},
+    ("POST", "/v1/fields/{field_id}/layout"): {"files": {"file": b"code\n1"}},
+    ("PUT", "/v1/surveys/{survey_id}"): {"json": {"date": "2026-07-02"}},
+}
+# These find their record, and then refuse for a reason of their own.
+REFUSED = {"/v1/packs/{name}/calibrate": 422, "/v1/fields/{field_id}": 409}
 
 
 @pytest.fixture
@@ -20,7 +29,11 @@ def operations(server):
 def owned(api, pack):
     """A real value for every path parameter. A route with a new one fails until it is added."""
     api.post("/v1/packs", files={"pack": changed(pack, name="private", version="77").to_zip()})
+    survey = new_survey(api, "rice-leaves")
     return {
+        "field_id": survey["field"],
+        "survey_id": survey["id"],
+        "flight_id": new_survey(api, "soy-field", survey["field"])["id"],
         "analysis_id": upload(api, pack="private").json()["id"],
         "key_id": api.post("/v1/keys", json={"name": "spare"}).json()["id"],
         "name": "private",
@@ -29,8 +42,9 @@ def owned(api, pack):
 
 
 def call(client, method, path, values):
-    body = {"version": values["version"]} if method == "PUT" else None
-    return client.request(method, path.format_map(values), json=body)
+    if re.search("/(map|zones|frames)", path):
+        path = path.replace("survey_id", "flight_id")
+    return client.request(method, path.format_map(values), **BODIES.get((method, path), {}))
 
 
 def with_key(api, key):
@@ -61,7 +75,7 @@ def test_every_route_needs_a_live_key(api, operations, owned):
 
 def test_no_route_reaches_another_organization(api, new_organization, operations, owned):
     other = new_organization()
-    secrets = [owned["analysis_id"], owned["key_id"], owned["name"]]
+    secrets = [value for name, value in owned.items() if name != "version"]
     addressed = sorted((m, p) for m, p in operations if re.search("{.*}", p))
     for method, path in addressed:
         assert call(other, method, path, owned).status_code == 404, (method, path)
@@ -70,7 +84,8 @@ def test_no_route_reaches_another_organization(api, new_organization, operations
     assert problem(upload(other, pack="private")) == (404, "pack_not_found")
     # The very same calls work for the owner, so those were refusals and not typos.
     for method, path in sorted(addressed, key=lambda operation: operation[0] == "DELETE"):
-        assert call(api, method, path, owned).is_success, (method, path)
+        response = call(api, method, path, owned)
+        assert response.is_success or response.status_code == REFUSED.get(path), (method, path)
 
 
 def test_the_same_photo_in_two_organizations_is_two_photos(api, new_organization):

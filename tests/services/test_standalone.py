@@ -144,7 +144,7 @@ def test_a_bad_request_gets_its_code(clients, call, code):
 @pytest.mark.stack
 @pytest.mark.parametrize(
     ("dependency", "affected"),
-    [("triton", {"detector", "classifier"}), ("minio", {"ingest", "detector"})],
+    [("triton", {"detector", "classifier"}), ("minio", {"ingest", "detector", "geo"})],
 )
 def test_health_follows_dependencies(stack, dependency, affected):
     with connect(stack.settings()) as clients:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cropscout.errors import CropScoutError
-from cropscout.training.coco import read_coco
+from cropscout.training.formats import read_dataset
 from cropscout.training.scenes import Source
 
 from ..helpers import exif_of, saved
@@ -31,9 +31,9 @@ def write(folder, image=(), annotation=(), encoding="utf-8", photo=None):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("name", ["a.jpg", "C:\\Users\\lab\\a.jpg", "/home/lab/a.jpg"])
 def test_files_load_as_tools_write_them(tmp_path, encoding, name):
-    data = read_coco(write(tmp_path, {"file_name": name}, encoding=encoding), "train")
+    data = read_dataset(write(tmp_path, {"file_name": name}, encoding=encoding), "train")
     (photo,) = data.photos
-    assert (data.labels, photo.path) == (["蛾"], tmp_path / "a.jpg")
+    assert (data.label_names, photo.path) == (["蛾"], tmp_path / "a.jpg")
     assert (photo.boxes.xyxy.tolist(), len(photo.ignored)) == ([[10, 20, 40.5, 25]], 1)
 
 
@@ -52,7 +52,7 @@ def test_files_load_as_tools_write_them(tmp_path, encoding, name):
 )
 def test_a_fault_names_its_file_and_cause(tmp_path, change, cause):
     with pytest.raises(CropScoutError, match=cause):
-        read_coco(write(tmp_path, **change), "train").photos[0].decode(1)
+        read_dataset(write(tmp_path, **change), "train").photos[0].decode(1)
 
 
 @given(seed=st.integers(0, 1000), zoom=st.floats(0.6, 1.2))
@@ -65,7 +65,7 @@ def test_training_boxes_stay_on_their_target_through_orientation_and_views(
     folder = write(
         tmp_path_factory.mktemp("coco"), annotation={"bbox": [10, 20, 30, 12]}, photo=photo
     )
-    source = Source.load(read_coco(folder, "train").photos[0], 80 * 60)
+    source = Source.load(read_dataset(folder, "train").photos[0], 80 * 60)
     scene = source.view(256, zoom, np.random.default_rng(seed))
     rows, columns = np.nonzero(scene.pixels[..., 0] > 127)
     drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]

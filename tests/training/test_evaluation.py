@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cropscout.boxes import Boxes
-from cropscout.training.evaluation import fair_threshold, score
+from cropscout.training.evaluation.boxes import fair_threshold, score
 from deploy.stack.process import CROPSCOUT
 
 

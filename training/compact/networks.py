@@ -1,5 +1,6 @@
-"""The two networks. `forward` is the tensor contract of a pack; `logits` is what trains."""
+"""The networks. `forward` is the tensor contract of a pack; `logits` is what trains."""
 
+from itertools import pairwise
 from typing import Any
 
 import timm
@@ -11,6 +12,7 @@ from .narrowing import narrow
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 STRIDE_PX = 8
+REGION_STRIDE_PX = 4
 # Its costliest stretches of layers, and the widths that they are cut to.
 NARROWED = (
     ("conv_stem", "blocks.0.0.conv", 16),
@@ -23,16 +25,17 @@ TYPICAL_BOX_PX = 22.5  # the working scale brings the median box to this size
 
 
 class Trunk(nn.Module):
-    """A timm backbone, narrowed, and cut at stride 16."""
+    """A timm backbone. A shallow one is narrowed and cut at stride 16, for small targets."""
 
-    def __init__(self) -> None:
+    def __init__(self, deep: bool = False, finest_stride: int = STRIDE_PX) -> None:
         super().__init__()
+        levels = range(finest_stride.bit_length() - 2, 5 if deep else 4)
         body: Any = timm.create_model(
-            BACKBONE, pretrained=True, features_only=True, feature_cls="getter", out_indices=(2, 3)
+            BACKBONE, pretrained=True, features_only=True, feature_cls="getter", out_indices=levels
         )
         self.body: nn.Module = body
         self.channels: list[int] = body.feature_info.channels()
-        for first, last, width in NARROWED:
+        for first, last, width in () if deep else NARROWED:
             narrow(body.model, first, last, width)
         for layer in self.body.modules():
             # On a CPU the gradients of the wide depthwise filters cost as much as all the rest.
@@ -40,21 +43,42 @@ class Trunk(nn.Module):
                 layer.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
+        """Features from fine to coarse."""
         # Batch normalisation after the first convolution absorbs the pixels' mean.
         return list(self.body(pixels.permute(0, 3, 1, 2).float() / 64))
 
 
-def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    filters = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return nn.Sequential(filters, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0)
+
+
+class Pyramid(nn.Module):
+    """Merges features from coarse to fine, and ends with `widths[0]` channels."""
+
+    def __init__(self, channels: list[int], widths: list[int]) -> None:
+        super().__init__()
+        pairs = zip(channels, widths, strict=True)
+        self.across = nn.ModuleList(convolution(inputs, width, 1) for inputs, width in pairs)
+        self.down = nn.ModuleList(convolution(wide, slim, 3) for slim, wide in pairwise(widths))
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        merged: Tensor = self.across[-1](features[-1])
+        for level in reversed(range(len(self.down))):
+            merged = self.across[level](features[level]) + doubled(self.down[level](merged))
+        return merged
 
 
 class Detector(nn.Module):
     def __init__(self, trunk: Trunk, class_count: int) -> None:
         super().__init__()
         self.trunk = trunk
-        self.fine, self.coarse = (_convolution(c, HEAD_CHANNELS, 1) for c in trunk.channels)
-        self.head = nn.Sequential(*(_convolution(HEAD_CHANNELS, HEAD_CHANNELS, 3) for _ in (1, 2)))
+        self.fine, self.coarse = (convolution(c, HEAD_CHANNELS, 1) for c in trunk.channels)
+        self.head = nn.Sequential(*(convolution(HEAD_CHANNELS, HEAD_CHANNELS, 3) for _ in (1, 2)))
         self.output = nn.Conv2d(HEAD_CHANNELS, 4 + class_count, 1)
         nn.init.normal_(self.output.weight, std=0.01)
         self.output.bias = nn.Parameter(torch.tensor([0.0] * 4 + [-4.0] * class_count))
@@ -62,12 +86,11 @@ class Detector(nn.Module):
     def logits(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """(n, h, w, 3) pixels to (n, cells, 4) boxes and (n, cells, classes) logits."""
         fine, coarse = self.trunk(pixels)
-        merged = self.fine(fine) + functional.interpolate(self.coarse(coarse), scale_factor=2.0)
-        features = self.head(merged)
+        features = self.head(self.fine(fine) + doubled(self.coarse(coarse)))
         with torch.autocast("cpu", enabled=False):
             cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
         half_sides = cells[..., 2:4].clamp(max=4).exp() * (TYPICAL_BOX_PX / 2)
-        centres = cell_centres(*features.shape[2:]) + cells[..., :2] * STRIDE_PX
+        centres = cell_centres(features.shape[2], features.shape[3]) + cells[..., :2] * STRIDE_PX
         return torch.cat([centres - half_sides, centres + half_sides], dim=-1), cells[..., 4:]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,10 +98,29 @@ class Detector(nn.Module):
         return boxes, logits.sigmoid()
 
 
-def cell_centres(rows: int, columns: int) -> Tensor:
+class Segmenter(nn.Module):
+    """Scores each label, then each kind of damage, for cells of 4 by 4 pixels."""
+
+    def __init__(self, class_count: int, kind_count: int) -> None:
+        super().__init__()
+        self.trunk, self.counts = Trunk(True, REGION_STRIDE_PX), [class_count, kind_count]
+        self.pyramid = Pyramid(self.trunk.channels, [32, 48, 64, 64])
+        self.head = convolution(32, 32, 3)
+        self.output = nn.Conv2d(32, class_count + kind_count, 1)
+
+    def logits(self, pixels: Tensor) -> list[Tensor]:
+        """(n, h, w, 3) pixels to (n, classes, h / 4, w / 4) logits, and the same for kinds."""
+        cells = self.output(self.head(self.pyramid(self.trunk(pixels)))).float()
+        return list(cells.split([count for count in self.counts if count], dim=1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.cat([part.softmax(dim=1) for part in self.logits(pixels)], dim=1)
+
+
+def cell_centres(rows: int, columns: int, stride_px: int = STRIDE_PX) -> Tensor:
     """(cells, 2) as x, y in pixels, row by row."""
     y, x = torch.meshgrid(torch.arange(rows), torch.arange(columns), indexing="ij")
-    return (torch.stack([x, y], dim=-1).reshape(-1, 2) + 0.5) * STRIDE_PX
+    return (torch.stack([x, y], dim=-1).reshape(-1, 2) + 0.5) * stride_px
 
 
 class Classifier(nn.Module):

@@ -1,110 +1,129 @@
-"""Train both stages and put them in a pack, with thresholds still to be chosen."""
+"""Train the networks that a job needs. Their thresholds are still to be chosen."""
 
 import copy
-import hashlib
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-import torch
-from rich.progress import Progress
+from numpy.random import Generator
+from torch import Tensor, nn
 
-from cropscout.packs.manifest import ClassifierStage, DetectorStage, Label, Manifest
-from cropscout.packs.pack import Model, Pack
-from cropscout.settings import usable_cores
+from cropscout.arrays import Pixels
 
 from ..boards import AnyBoardScenes
-from ..dataset import Dataset
-from ..export import to_int8, to_onnx
-from ..feeding import drawing_processes, scene_batches
+from ..close_ups import CloseUps
+from ..export import Trained
+from ..feeding import scene_batches
 from ..loop import fit
-from ..plan import Plan
+from ..mask_scenes import MaskScenes, MaskSource
+from ..plan import Job
 from ..scenes import Scenes, Source
-from . import stage_one, stage_two
-from .networks import CROP_PX, TYPICAL_BOX_PX, Classifier, Detector, Trunk
+from . import deep, segmenting, sizing, stage_one, stage_two
+from .inheriting import inherit, read_weights
+from .networks import CROP_PX, Classifier, Detector, Segmenter, Trunk
 
 STAGE_ONE_SHARE = 0.78
 CALIBRATION_BATCHES = 16
+INHERITED_RATE_SHARE = 0.3
 
 
-def train_compact(data: Dataset, plan: Plan, work: Path, progress: Progress) -> tuple[Pack, Pack]:
-    """Returns the float pack and the int8 pack."""
-    torch.manual_seed(plan.seed)
-    torch.set_num_threads(usable_cores() - drawing_processes())
-    # A resumed run must not replay the scenes that it has already seen.
-    rng = np.random.default_rng([plan.seed, *(f.stat().st_mtime_ns for f in work.glob("*.pt"))])
-    working_pixels = choose_working_pixels(data)
-    photos = progress.track(data.photos, description="photos")
+@dataclass(frozen=True)
+class Pace:
+    batch: int
+    rate: float
+    trunk_share: float = 1  # of the rate
+    time_share: float = 1  # of the run
+
+
+def train_compact(job: Job) -> dict[str, Trained]:
+    if job.outline.task == "regions":
+        return _train_segmenter(job)
+    is_deep = sizing.needs_depth(job)
+    working_pixels = sizing.for_boxes(job.data, is_deep)
+    photos = job.progress.track(job.data.photos, description="photos")
     sources = [Source.load(photo, working_pixels) for photo in photos]
-    scenes = AnyBoardScenes(sources) if plan.any_board else Scenes(sources)
+    fields = {"working_pixels": working_pixels, "suppression": "diou-nms", "threshold": 0.4}
+    return (_train_deep if is_deep else _train_two_stages)(job, sources, fields)
 
-    detector = Detector(Trunk(), len(data.labels))
-    views = scene_batches(scenes, stage_one.BATCH, stage_one.SCENE_PX, 1.0, rng)
-    fit(
-        detector,
-        lambda: stage_one.detection_loss(detector, next(views)),
-        seconds=plan.minutes * 60 * STAGE_ONE_SHARE,
-        learning_rate=4e-3,
-        checkpoint=work / "detector.pt",
-        progress=progress,
-    )
-    classifier = Classifier(copy.deepcopy(detector.trunk), len(data.labels))
-    memory = stage_two.CropMemory(detector, scenes, len(data.labels), rng)
-    fit(
-        classifier,
-        lambda: stage_two.classification_loss(classifier, memory),
-        seconds=plan.minutes * 60 * (1 - STAGE_ONE_SHARE),
-        learning_rate=1e-3,
-        checkpoint=work / "classifier.pt",
-        progress=progress,
-    )
 
-    frames = np.stack([scenes.draw(256, 1, rng).pixels for _ in range(16 * CALIBRATION_BATCHES)])
-    batches = {
-        "detector": np.split(frames, CALIBRATION_BATCHES),
-        "classifier": [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)],
+def _train_deep(job: Job, sources: list[Source], fields: dict[str, Any]) -> dict[str, Trained]:
+    detector = deep.DeepDetector(len(job.data.labels))
+    draw, loss = partial(CloseUps(sources).draw, deep.SCENE_PX, 1.0), deep.detection_loss
+    samples = _learn_from_scenes(job, "detector", detector, draw, loss, Pace(8, 2e-3, 0.2))
+    return {"detector": Trained(detector, samples, fields | {"max_overlap": deep.MAX_OVERLAP})}
+
+
+def _train_two_stages(
+    job: Job, sources: list[Source], fields: dict[str, Any]
+) -> dict[str, Trained]:
+    scenes = AnyBoardScenes(sources) if job.plan.any_board else Scenes(sources)
+    detector, pace = Detector(Trunk(), len(job.data.labels)), Pace(10, 4e-3, 1, STAGE_ONE_SHARE)
+    draw = partial(scenes.draw, stage_one.SCENE_PX, 1.0)
+    frames = _learn_from_scenes(job, "detector", detector, draw, stage_one.detection_loss, pace)
+
+    classifier = Classifier(copy.deepcopy(detector.trunk), len(job.data.labels))
+    memory = stage_two.CropMemory(detector, scenes, len(job.data.labels), job.rng)
+    loss = partial(stage_two.classification_loss, classifier, memory)
+    pace = Pace(stage_two.BATCH, 1e-3, 1, 1 - STAGE_ONE_SHARE)
+    _learn(job, "classifier", classifier, loss, memory.sample()[0], pace)
+    crops = [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)]
+    second = {"crop_px": CROP_PX, "min_side_px": stage_two.MIN_SIDE_PX, "threshold": 0.4}
+    return {
+        "detector": Trained(detector, frames, fields | {"max_overlap": stage_two.MAX_OVERLAP}),
+        "classifier": Trained(classifier, crops, second | {"sure_score": 0.58, "weight": 0.3}),
     }
-    networks = {"detector": detector, "classifier": classifier}
-    exact = {stage: to_onnx(networks[stage], stage, batches[stage][0]) for stage in networks}
-    small = {stage: to_int8(exact[stage], batches[stage]) for stage in networks}
-    return _pack(exact, data, plan, working_pixels), _pack(small, data, plan, working_pixels)
 
 
-def choose_working_pixels(data: Dataset) -> int:
-    """The frame, a 4:3 one with sides that need no padding, at which boxes have a typical size."""
-    photo_pixels, shares = [], []
-    for labelled in data.photos:
-        photo = labelled.open()
-        photo_pixels.append(photo.width * photo.height)
-        shares.extend(labelled.boxes.sizes**2 / photo_pixels[-1])
-    wanted = min(TYPICAL_BOX_PX**2 / np.median(shares), np.median(photo_pixels), 30e6)
-    units = max(2, round(float(np.sqrt(wanted / 12)) / 64))
-    return 12 * (64 * units) ** 2
+def _train_segmenter(job: Job) -> dict[str, Trained]:
+    data, outline, working_pixels = job.data, job.outline, sizing.for_regions(job)
+    photos = job.progress.track(data.photos, description="photos")
+    sources = [MaskSource.load(p, data.background, outline, working_pixels) for p in photos]
+    draw = partial(MaskScenes(sources, outline).draw, segmenting.SCENE_PX)
+    segmenter = Segmenter(len(data.labels), len(outline.kind_names))
+    kinded = next((n for n, label in enumerate(data.labels) if label.kinds), None)
+    loss = partial(segmenting.segmentation_loss, kinded=kinded)
+    samples = _learn_from_scenes(job, "segmenter", segmenter, draw, loss, Pace(10, 2e-3, 0.3))
+    return {"segmenter": Trained(segmenter, samples, {"working_pixels": working_pixels})}
 
 
-def _pack(graphs: dict[str, bytes], data: Dataset, plan: Plan, working_pixels: int) -> Pack:
-    models = {s: Model(s, hashlib.sha256(onnx).hexdigest(), onnx) for s, onnx in graphs.items()}
-    manifest = Manifest(
-        format=1,
-        name=plan.name,
-        version=plan.version,
-        description=f"Finds {', '.join(data.labels)}"[:500],
-        labels=[Label(name=label) for label in data.labels],
-        detector=DetectorStage(
-            file="detector.onnx",
-            sha256=models["detector"].sha256,
-            threshold=0.4,
-            working_pixels=working_pixels,
-            suppression="diou-nms",
-            max_overlap=stage_two.MAX_OVERLAP,
-        ),
-        classifier=ClassifierStage(
-            file="classifier.onnx",
-            sha256=models["classifier"].sha256,
-            threshold=0.4,
-            crop_px=CROP_PX,
-            min_side_px=stage_two.MIN_SIDE_PX,
-            sure_score=0.58,
-            weight=0.3,
-        ),
+def _learn_from_scenes(
+    job: Job,
+    stage: str,
+    network: nn.Module,
+    draw: Callable[[Generator], Any],
+    loss: Callable[[Any, list[Any]], Tensor],
+    pace: Pace,
+) -> list[Pixels]:
+    """Returns some batches of the scenes' pixels."""
+    pixels = np.stack([draw(job.rng).pixels for _ in range(12 * CALIBRATION_BATCHES)])
+    views = scene_batches(draw, pace.batch, job.rng)
+    _learn(job, stage, network, lambda: loss(network, next(views)), pixels[:32], pace)
+    return np.split(pixels, CALIBRATION_BATCHES)
+
+
+def _learn(
+    job: Job, stage: str, network: nn.Module, loss: Callable[[], Tensor], sample: Pixels, pace: Pace
+) -> None:
+    rate = pace.rate
+    if job.parent and stage in job.parent.models:
+        own, theirs = (o.label_names + o.kind_names for o in (job.outline, job.parent.manifest))
+        weights = read_weights(job.parent.models[stage])
+        others = list(range(len(weights["output"][0]) - len(theirs)))  # box edges, or debris
+        mine, parents = (
+            [*n, *others] if stage == "classifier" else [*others, *n] for n in (own, theirs)
+        )
+        inherit(
+            network, weights, [parents.index(n) if n in parents else None for n in mine], sample
+        )
+        rate *= INHERITED_RATE_SHARE
+    fit(
+        network,
+        loss,
+        seconds=job.plan.minutes * 60 * pace.time_share,
+        learning_rate=rate,
+        trunk_share=pace.trunk_share,
+        checkpoint=job.work / f"{stage}.pt",
+        progress=job.progress,
     )
-    return Pack(manifest, models, card="")

@@ -13,7 +13,6 @@ from ..scenes import Scene
 from .networks import STRIDE_PX, Detector, cell_centres
 
 SCENE_PX = 224
-BATCH = 10
 _CELLS = cell_centres(SCENE_PX // STRIDE_PX, SCENE_PX // STRIDE_PX).numpy()
 
 
@@ -22,7 +21,8 @@ def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
     classes, xyxy = np.full(len(_CELLS), -1), np.zeros((len(_CELLS), 4), np.float32)
     if len(scene.boxes):
         boxes = scene.boxes.xyxy
-        radii = ((boxes[:, 2:] - boxes[:, :2]) * 0.27).clip(0.85 * STRIDE_PX, 2.2 * STRIDE_PX)
+        sides = boxes[:, 2:] - boxes[:, :2]
+        radii = (sides * 0.27).clip(0.85 * STRIDE_PX, 2.2 * STRIDE_PX)
         distances = np.square((_CELLS[:, None] - centres(boxes)) / radii).sum(axis=-1)
         nearest = distances.argmin(axis=1)
         classes = np.where(distances.min(axis=1) <= 1, scene.boxes.classes[nearest], -1)
@@ -48,4 +48,4 @@ def detection_loss(detector: Detector, batch: list[Scene]) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     focal = (entropy * (logits.sigmoid() - targets).square())[counts].sum()
     box_loss: Tensor = complete_box_iou_loss(found, wanted, reduction="sum")
-    return (2 * focal + box_loss) / max(len(found), 5 * BATCH)
+    return (2 * focal + box_loss) / max(len(found), 5 * len(batch))

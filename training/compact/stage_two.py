@@ -1,5 +1,7 @@
 """The classifier learns from the detector's own doubtful boxes, right and wrong."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import torch
@@ -34,7 +36,8 @@ class CropMemory:
         self, detector: Detector, scenes: Scenes, debris_class: int, rng: Generator
     ) -> None:
         self._detector, self._debris_class, self._rng = detector.eval(), debris_class, rng
-        self._batches = scene_batches(scenes, SCENES_PER_STEP, DETAILED_PX, DETAIL, rng)
+        draw = partial(scenes.draw, DETAILED_PX, DETAIL)
+        self._batches = scene_batches(draw, SCENES_PER_STEP, rng)
         self._crops = np.empty((REMEMBERED, CROP_PX, CROP_PX, 3), np.uint8)
         self._classes = np.empty(REMEMBERED, np.int64)
         self._seen = 0

@@ -8,6 +8,8 @@ resources:
   - ingest.yaml
   - detector.yaml
   - classifier.yaml
+  - grader.yaml
+  - geo.yaml
   - triton.yaml
   - network-policies.yaml
 
@@ -17,6 +19,8 @@ configMapGenerator:
       - CROPSCOUT_INGEST_URL=ingest:50051
       - CROPSCOUT_DETECTOR_URL=detector:50052
       - CROPSCOUT_CLASSIFIER_URL=classifier:50053
+      - CROPSCOUT_GRADER_URL=grader:50054
+      - CROPSCOUT_GEO_URL=geo:50055
       - CROPSCOUT_TRITON_URL=triton:8001
       - CROPSCOUT_LOG_FORMAT=json
       - CROPSCOUT_TIMEZONE=UTC

@@ -72,7 +72,7 @@ metadata:
 spec:
   # PostgreSQL, S3 and an OTLP collector outside the namespace. Narrow this to your addresses.
   podSelector:
-    matchExpressions: [{key: app, operator: In, values: [gateway, prune, ingest, detector, classifier]}]
+    matchExpressions: [{key: app, operator: In, values: [gateway, prune, ingest, detector, classifier, grader, geo]}]
   policyTypes: [Egress]
   egress:
     - ports: [{port: 5432}, {port: 443}, {port: 9000}, {port: 4318}]

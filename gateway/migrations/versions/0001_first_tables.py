@@ -1,4 +1,4 @@
-"""Organizations, keys, packs and analyses."""
+"""The tables of the first release."""
 
 from typing import Any
 
@@ -48,15 +48,45 @@ def upgrade() -> None:
         sa.UniqueConstraint("organization_id", "name", "version"),
     )
     _create(
+        "fields",
+        _owner(),
+        _required("name"),
+        sa.Column("timezone", sa.String),
+        _required("layout", sa.Text),
+    )
+    _create(
+        "surveys",
+        _owner(),
+        _required("field_id", sa.String, sa.ForeignKey("fields.id")),
+        _required("date", sa.Date),
+        _required("pack"),
+        sa.Column("counts", sa.Text),
+        sa.Column("pose", sa.Text),
+        sa.Index(None, "field_id"),
+    )
+    _create(
+        "maps",
+        _owner(),
+        _required("survey_id", sa.String, sa.ForeignKey("surveys.id", ondelete="CASCADE")),
+        _required("made_from"),
+        _required("report", sa.Text),
+        _required("geojson", sa.Text),
+        _required("png", sa.LargeBinary),
+        sa.UniqueConstraint("survey_id"),
+    )
+    _create(
         "analyses",
         _owner(),
         _required("sha256"),
         _required("subject"),
+        sa.Column("survey", sa.String, sa.ForeignKey("surveys.id")),
+        sa.Column("hill", sa.String),
         _required("status"),
         _required("photo", sa.Text),
         _required("pack", sa.Text),
         sa.Column("external_id", sa.String),
         sa.Column("result", sa.Text),
+        _required("reading", sa.LargeBinary),
         sa.Column("error", sa.Text),
         sa.Column("pruned_at", _TIME),
         _required("queued_at", _TIME),
@@ -70,6 +100,7 @@ def upgrade() -> None:
         sa.Index(None, "organization_id", "updated_at"),
         sa.Index(None, "organization_id", "external_id"),
         sa.Index(None, "status", "turn"),
+        sa.Index(None, "survey"),
     )
     _create(
         "earlier_results",

@@ -76,5 +76,5 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchExpressions: [{key: app, operator: In, values: [gateway, ingest, detector, classifier]}]
+            matchExpressions: [{key: app, operator: In, values: [gateway, ingest, detector, classifier, grader, geo]}]
       ports: [{port: 9000}]

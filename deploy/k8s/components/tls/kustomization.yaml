@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 # TLS from the gateway to the services. It needs a Secret, cropscout-tls, with ca.crt, and a
-# tls.crt and tls.key for the names ingest, detector and classifier. List it after retention.
+# tls.crt and tls.key for the name of each service. List it after retention.
 configMapGenerator:
   - name: settings
     behavior: merge

@@ -1,7 +1,5 @@
-"""Score a pack on labelled photos, through the very pipeline that serves it."""
+"""Scores for boxes, and the thresholds that they choose."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +7,9 @@ from faster_coco_eval import COCO, COCOeval_faster
 from pydantic import BaseModel
 
 from cropscout.boxes import Boxes, areas, shared_area
-from cropscout.errors import Code, CropScoutError
-from cropscout.gateway.pipeline import run_pipeline
-from cropscout.packs.pack import Pack
-from cropscout.services.hosting import host_for
-from cropscout.settings import Settings
-from cropscout.v1.common_pb2 import PhotoSource
+from cropscout.gateway.analyses.schemas import Result
 
-from .dataset import Dataset, LabelledPhoto
+from ..dataset import LabelledPhoto
 
 CURVE_FLOOR = 0.05  # the precision-recall curve goes down to this score
 
@@ -30,70 +23,16 @@ class Scores(BaseModel):
     count_error: float  # the mean of |found - true| / true over the photos that have boxes
     found: int
 
-    def cells(self) -> list[str]:
-        precision = "none found" if self.precision is None else f"{self.precision:.1%}"
-        return [f"{self.ap50:.3f}", precision, f"{self.recall:.1%}", f"{self.count_error:.1%}"]
 
-
-class Evaluation(Scores):
-    pack: str
-    version: str
-    photos: int
-    boxes: int
-    without_second_stage: Scores | None
-
-
-def evaluate(pack: Pack, data: Dataset, settings: Settings) -> Evaluation:
-    truths = true_boxes(pack, data)
-
-    def scores_of(variant: Pack) -> Scores:
-        return score(predict(variant, data, settings), truths, variant.manifest.threshold)
-
-    return Evaluation(
-        **dict(scores_of(pack)),
-        pack=pack.manifest.name,
-        version=pack.manifest.version,
-        photos=len(data.photos),
-        boxes=data.box_count,
-        without_second_stage=scores_of(first_stage_of(pack)) if pack.manifest.classifier else None,
+def boxes_in(result: Result, labelled: LabelledPhoto, labels: list[str]) -> Boxes:
+    """Without those that lie mostly in an ignored region."""
+    boxes = Boxes(
+        np.array([finding.box for finding in result.findings]).reshape(-1, 4),
+        np.array([finding.score for finding in result.findings]),
+        np.array([labels.index(finding.label) for finding in result.findings], int),
     )
-
-
-def first_stage_of(pack: Pack) -> Pack:
-    return replace(pack, manifest=pack.manifest.model_copy(update={"classifier": None}))
-
-
-def true_boxes(pack: Pack, data: Dataset) -> list[Boxes]:
-    """With the pack's classes. A pack of one label is scored on a set of one, however named."""
-    labels = pack.manifest.label_names
-    if not data.box_count:
-        raise CropScoutError(Code.DATA_INVALID, "the data has no boxes to score against")
-    if len(labels) == len(data.labels) == 1:
-        return [photo.boxes for photo in data.photos]
-    if unknown := set(data.labels) - set(labels):
-        message = f"the pack knows {labels}, but the data also has {sorted(unknown)}"
-        raise CropScoutError(Code.DATA_INVALID, message)
-    classes = np.array([labels.index(label) for label in data.labels])
-    return [replace(photo.boxes, classes=classes[photo.boxes.classes]) for photo in data.photos]
-
-
-def predict(pack: Pack, data: Dataset, settings: Settings) -> list[Boxes]:
-    labels = pack.manifest.label_names
-
-    def boxes_on(labelled: LabelledPhoto) -> Boxes:
-        source = PhotoSource(content=labelled.open().content)
-        with labelled.named_in_errors():
-            findings = run_pipeline(clients, source, pack, CURVE_FLOOR).findings
-        boxes = Boxes(
-            np.array([finding.box for finding in findings]).reshape(-1, 4),
-            np.array([finding.score for finding in findings]),
-            np.array([labels.index(finding.label) for finding in findings], int),
-        )
-        ignored = shared_area(boxes.xyxy[:, None], labelled.ignored.xyxy).sum(axis=1)
-        return boxes[ignored <= areas(boxes.xyxy) / 2]
-
-    with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
-        return list(pool.map(boxes_on, data.photos))
+    ignored = shared_area(boxes.xyxy[:, None], labelled.ignored.xyxy).sum(axis=1)
+    return boxes[ignored <= areas(boxes.xyxy) / 2]
 
 
 def score(predictions: list[Boxes], truths: list[Boxes], threshold: float) -> Scores:
@@ -121,6 +60,11 @@ def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
     ]
     weights = [len(true) for true in truths if len(true)]
     return round(float(np.quantile(exact, 0.5, weights=weights, method="inverted_cdf")), 3)
+
+
+def ap50_of(position: int, predictions: list[Boxes], truths: list[Boxes]) -> float:
+    found, true = ([b[b.classes == position] for b in side] for side in (predictions, truths))
+    return _match(found, true)[0]
 
 
 def _match(predictions: list[Boxes], truths: list[Boxes]) -> tuple[float, int]:

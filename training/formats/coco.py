@@ -1,4 +1,4 @@
-"""Read a COCO data set of boxes."""
+"""Read a COCO data set of boxes, with or without polygons."""
 
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from cropscout.boxes import Boxes, areas
-from cropscout.errors import Code, CropScoutError, describe
-from cropscout.packs.manifest import Text
+from cropscout.errors import describe
+from cropscout.packs.outline import Label, Text
 
-from .dataset import Dataset, LabelledPhoto
+from ..dataset import Dataset, LabelledPhoto, Shape, invalid
 
 
 class _Image(BaseModel):
@@ -30,6 +30,14 @@ class _Annotation(BaseModel):
     category_id: int | str
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     iscrowd: bool = False
+    segmentation: list[list[FiniteFloat]] | object = Field(None, union_mode="left_to_right")
+
+    @property
+    def shape(self) -> Shape:
+        """Empty if it has no polygons: a run-length mask is not read."""
+        rows = self.segmentation if isinstance(self.segmentation, list) else []
+        whole = (row for row in rows if isinstance(row, list) and len(row) % 2 == 0)
+        return [np.reshape(row, (-1, 2)) for row in whole if len(row) >= 6]
 
 
 class _Coco(BaseModel):
@@ -38,24 +46,26 @@ class _Coco(BaseModel):
     annotations: list[_Annotation]
 
 
-def read_coco(path: Path, split: str) -> Dataset:
-    """`path` is a COCO file, a folder with one, or a folder whose `split` subfolder has one."""
-    file = _find_file(path, split)
+def coco_files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.glob("*.json")) if not file.name.startswith(".")]
+
+
+def read_coco(file: Path) -> Dataset:
     try:
         coco = _Coco.model_validate_json(file.read_text("utf-8-sig"))
     except ValidationError as error:
-        raise _invalid(file, describe(error.errors())) from error
+        raise invalid(file, describe(error.errors())) from error
     except UnicodeDecodeError as error:
-        raise _invalid(file, "it is not UTF-8 text") from error
+        raise invalid(file, "it is not UTF-8 text") from error
 
     names = {category.id: category.name for category in coco.categories}
     image_ids = {image.id for image in coco.images}
     if len(image_ids) < len(coco.images):
-        raise _invalid(file, "two images have the same id")
+        raise invalid(file, "two images have the same id")
     by_image = defaultdict(list)
     for number, annotation in enumerate(coco.annotations):
         if annotation.image_id not in image_ids or annotation.category_id not in names:
-            raise _invalid(file, f"annotations.{number} names an unlisted image or category")
+            raise invalid(file, f"annotations.{number} names an unlisted image or category")
         by_image[annotation.image_id].append(annotation)
     # Exporters add parent categories that no box uses.
     labels = sorted({names[annotation.category_id] for annotation in coco.annotations})
@@ -67,21 +77,13 @@ def read_coco(path: Path, split: str) -> Dataset:
         classes = np.array([labels.index(names[annotation.category_id]) for annotation in found])
         boxes = Boxes.certain(np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], classes)
         if (areas(boxes.xyxy) <= 0).any():
-            raise _invalid(file, f"a box on {image.file_name} has no width or no height")
+            raise invalid(file, f"a box on {image.file_name} has no width or no height")
         crowd = np.array([annotation.iscrowd for annotation in found], bool)
         size = (image.width, image.height) if image.width and image.height else None
-        photos.append(LabelledPhoto(_find_photo(file, image), boxes[~crowd], boxes[crowd], size))
-    return Dataset(labels, sorted(photos, key=lambda photo: photo.path))
-
-
-def _find_file(path: Path, split: str) -> Path:
-    if path.is_file():
-        return path
-    folder = path / split if (path / split).is_dir() else path
-    files = [file for file in sorted(folder.glob("*.json")) if not file.name.startswith(".")]
-    if len(files) != 1:
-        raise _invalid(folder, f"expected one COCO .json file here, found {len(files)}")
-    return files[0]
+        shapes = [annotation.shape for annotation in found if not annotation.iscrowd]
+        path = _find_photo(file, image)
+        photos.append(LabelledPhoto(path, boxes[~crowd], boxes[crowd], size, shapes))
+    return Dataset([Label(name=name) for name in labels], sorted(photos, key=lambda p: p.path))
 
 
 def _find_photo(file: Path, image: _Image) -> Path:
@@ -91,8 +93,4 @@ def _find_photo(file: Path, image: _Image) -> Path:
         for path in (folder / written.as_posix(), folder / written.name):
             if path.is_file():
                 return path
-    raise _invalid(file, f"the photo {image.file_name} is missing")
-
-
-def _invalid(path: Path, cause: str) -> CropScoutError:
-    return CropScoutError(Code.DATA_INVALID, f"{path}: {cause}")
+    raise invalid(file, f"the photo {image.file_name} is missing")

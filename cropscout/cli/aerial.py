@@ -1,0 +1,121 @@
+"""`cropscout map` and `cropscout markers`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Exit, Option
+
+from cropscout.settings import Settings
+
+from . import output
+
+markers = typer.Typer(help="Print ground markers, and plan how far apart to lay them.")
+_FOV_HELP = "The field of view across the frame's long side, in degrees."
+
+
+def map_flight(
+    paths: Annotated[list[Path], Argument(help="A flight's frames, or folders.", readable=False)],
+    pack: Annotated[str, Option(help="An aerial pack's name or folder.")] = "soy-field",
+    field: Annotated[
+        list[Path] | None,
+        Option(exists=True, dir_okay=False, help="CSV or GeoJSON: markers, boundary, zones."),
+    ] = None,
+    datum: Annotated[Literal["wgs84", "gcj02"], Option(help="Of those files.")] = "wgs84",
+    height: Annotated[float | None, Option(help="Above the ground, in metres.")] = None,
+    fov: Annotated[float | None, Option(help=_FOV_HELP)] = None,
+    heading: Annotated[float | None, Option(help="Of the frames' top, in degrees.")] = None,
+    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[
+        Path | None, Option(file_okay=False, help="Write GeoJSON, CSV and a picture here.")
+    ] = None,
+) -> None:
+    """Map the damage on a flight's frames. Exits with 1 if any could not be analysed."""
+    from cropscout.gateway.analyses.schemas import Analysis, GivenPose, printable
+    from cropscout.gateway.fields.importing import import_layout
+    from cropscout.gateway.fields.layout import Layout
+    from cropscout.gateway.flights import mapping
+    from cropscout.gateway.local import analyse_files
+    from cropscout.packs.library import open_pack
+    from cropscout.services.hosting import host_for
+    from cropscout.sheets import write_sheet
+
+    from .inputs import chosen_photos
+    from .report import MAP_PICTURE
+
+    chosen, settings, layout, failures = open_pack(pack), Settings(), None, []
+    chosen.manifest.require_aerial()
+    pose = GivenPose(height_m=height, fov_deg=fov, heading_deg=heading)
+    for file in field or ():
+        layout = import_layout(layout or Layout(), str(file), file.read_bytes(), datum)
+    photos = chosen_photos(paths)
+    with host_for([chosen], settings) as clients, output.progress_bar() as progress:
+        results = progress.track(analyse_files(photos, chosen, clients, settings), len(photos))
+
+        def analyses() -> Iterator[Analysis]:
+            for _, analysis in results:
+                failures.append(bool(analysis.error))
+                yield analysis
+
+        made = mapping.map_flight(clients, chosen.manifest, layout, pose, analyses())
+
+    report = made.report
+    for lost in report.unplaced:
+        output.err.print(f"Unplaced: {printable(lost.photo)}: {lost.reason}")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "map.geojson").write_text(made.geojson, "utf-8")
+        (out / MAP_PICTURE).write_bytes(made.png)
+        (out / "zones.csv").write_bytes(write_sheet(mapping.zone_rows(report)))
+        (out / "frames.csv").write_bytes(write_sheet(mapping.frame_rows(report)))
+    if json:
+        print(report.model_dump_json(ensure_ascii=True))
+    else:
+        output.print_rows([*mapping.zone_rows(report)])
+    if any(failures):
+        raise Exit(1)
+
+
+@markers.command()
+def sheet(
+    out: Annotated[Path, Option(file_okay=False, help="For markers.pdf and markers.csv.")],
+    count: Annotated[int, Option(min=1, max=1000)] = 24,
+    skip: Annotated[int, Option(min=0, max=1000, help="How many are printed already.")] = 0,
+) -> None:
+    """Write markers to print, and a table of their codes to fill in."""
+    from cropscout.errors import Code, CropScoutError
+    from cropscout.gateway.flights.mapping import marker_rows
+    from cropscout.services.hosting import host_for
+    from cropscout.sheets import write_sheet
+    from cropscout.v1.geo_pb2 import PrintMarkersRequest
+
+    if (out / "markers.csv").exists():  # it may hold a day's surveying
+        raise CropScoutError(Code.CONFLICT, f"{out} already holds a markers.csv; choose another")
+    with host_for([], Settings()) as clients:
+        reply = clients.geo.PrintMarkers(PrintMarkersRequest(count=count, skip=skip))
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "markers.pdf").write_bytes(reply.pdf)
+    (out / "markers.csv").write_bytes(write_sheet(marker_rows(reply.codes)))
+    output.out.print(f"Wrote {count} markers to {out}. Print them on A4, at full size.")
+
+
+@markers.command()
+def plan(
+    height: Annotated[float, Option(help="Above the ground, in metres.")],
+    fov: Annotated[float, Option(help=_FOV_HELP)],
+    frame_px: Annotated[int, Option(min=100, max=10**5, help="The frame's long side.")] = 1920,
+    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Work out the markers' spacing and size."""
+    from cropscout.gateway.flights.schemas import MarkerPlan
+    from cropscout.services.hosting import host_for
+    from cropscout.v1.geo_pb2 import PlanMarkersRequest
+
+    with host_for([], Settings()) as clients:
+        request = PlanMarkersRequest(height_m=height, fov_deg=fov, frame_px=frame_px)
+        planned = MarkerPlan.read(clients.geo.PlanMarkers(request))
+    if json:
+        print(planned.model_dump_json())
+    else:
+        output.print_rows([("Plan", ""), *planned])

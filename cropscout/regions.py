@@ -1,0 +1,43 @@
+"""Between masks and polygons. Corners are in pixels, counted from the picture's outer corner."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from cropscout.arrays import Floats, Indices, Mask
+
+TOLERANCE_PX = 0.75
+Rings = list[Floats]  # an outline and then its holes, each of shape (corners, 2)
+
+
+def trace(mask: Mask) -> Iterator[Rings]:
+    """Each connected region, simplified. Regions a pixel apart count as one."""
+    # OpenCV follows the centres of edge pixels, which loses half a pixel all round. On the grid
+    # of the pixels' corners it follows the true edge.
+    padded = cv2.copyMakeBorder(mask.view(np.uint8), 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
+    contours, tree = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    regions: dict[int, Rings] = {}
+    for number, contour in enumerate(contours):  # an outline comes before its holes
+        parent = int(tree[0, number, 3])
+        simple = cv2.approxPolyDP(contour, TOLERANCE_PX, closed=True)
+        ring = simple if len(simple) > 3 else contour
+        regions.setdefault(number if parent < 0 else parent, []).append(ring[:, 0])
+    return iter(regions.values())
+
+
+def paint(canvas: Indices, rings: Sequence[Floats], value: int) -> None:
+    """Set the pixels whose centres lie inside the outline and outside its holes."""
+    # OpenCV also fills the pixels on the edge, so this paints on a finer grid and samples that.
+    size = np.array(canvas.shape[1::-1])
+    low = np.floor(rings[0].min(axis=0)).clip(0, size).astype(int)
+    high = np.ceil(rings[0].max(axis=0)).clip(0, size).astype(int)
+    width, height = high - low
+    if width and height:
+        fine = 3 if width * height < 1000**2 else 1
+        inside = np.zeros((height * fine, width * fine), np.uint8)
+        points = [np.round(((ring - low) * fine - 0.5) * 16).astype(np.int32) for ring in rings]
+        cv2.fillPoly(inside, points, 1, shift=4)
+        centres = inside[fine // 2 :: fine, fine // 2 :: fine].view(bool)
+        canvas[low[1] : high[1], low[0] : high[0]][centres] = value

@@ -1,0 +1,58 @@
+"""OpenVINO, with a compiled copy of a graph for each thread that is using it."""
+
+import queue
+import threading
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import openvino
+
+from cropscout.arrays import Floats
+
+# OpenVINO's bindings deadlock if two threads make the first inference at once.
+_warming_up = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Graph:
+    key: str
+    onnx: bytes = field(compare=False, repr=False)
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._core = openvino.Core()
+        # For each graph and shape, the compiled copies that no thread is using. Each keeps its
+        # activations' memory, so only the latest few kinds stay.
+        self._idle = lru_cache(maxsize=16)(lambda graph, shape: queue.SimpleQueue[Any]())
+
+    def infer(self, graph: Graph, batch: Floats, shape: tuple[int, ...]) -> list[Floats]:
+        """`shape` is the one to compile for, with -1 for any length."""
+        idle = self._idle(graph, shape)
+        try:
+            request = idle.get_nowait()
+        except queue.Empty:
+            with _warming_up:
+                request = self._compile(graph, shape)
+                request.infer([batch], share_inputs=True)
+        outputs = request.infer([batch], share_inputs=True)
+        idle.put(request)
+        return list(outputs.values())
+
+    def note(self, graph: Graph, name: str) -> str:
+        """From the file's metadata."""
+        return str(self._core.read_model(graph.onnx).get_rt_info(["framework", name]).astype(str))
+
+    def _compile(self, graph: Graph, shape: tuple[int, ...]) -> openvino.InferRequest:
+        model = self._core.read_model(graph.onnx)
+        model.reshape(list(shape))
+        options = {
+            # It then runs on the caller's thread, where the pixels are still in the cache. One
+            # thread for each photo beats all threads on one photo.
+            "INFERENCE_NUM_THREADS": 1,
+            "ENABLE_CPU_PINNING": False,
+            # The default on recent processors is 16 bits, which would misplace boxes by pixels.
+            "INFERENCE_PRECISION_HINT": "f32",
+        }
+        return self._core.compile_model(model, "CPU", options).create_infer_request()

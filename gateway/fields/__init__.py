@@ -1,0 +1,1 @@
+"""Fields: where surveys are made."""

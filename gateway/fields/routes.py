@@ -1,0 +1,85 @@
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, File, Form, Query, UploadFile
+
+from cropscout.errors import Code, CropScoutError
+
+from ..analyses.schemas import printable
+from ..database import find
+from ..dependencies import Identifier, Member, Parts, Viewer
+from ..gcj02 import Datum
+from ..paging import Page, PageQuery, read_page
+from ..surveys.models import SurveyRecord
+from .importing import import_layout
+from .layout import Layout
+from .models import FieldRecord
+from .schemas import Field, FieldRequest
+
+router = APIRouter(prefix="/fields", tags=["fields"])
+
+
+@router.post("", status_code=201)
+def create_field(wanted: FieldRequest, caller: Member, parts: Parts) -> Field:
+    with parts.database.write(caller.organization_id) as session:
+        session.add(record := FieldRecord(**dict(wanted), layout=Layout()))
+    return Field.model_validate(record)
+
+
+@router.get("")
+def list_fields(query: Annotated[PageQuery, Query()], caller: Viewer, parts: Parts) -> Page[Field]:
+    with parts.database.read(caller.organization_id) as session:
+        return read_page(session, FieldRecord, sa.true(), query, Field.model_validate)
+
+
+@router.get("/{field_id}")
+def get_field(field_id: Identifier, caller: Viewer, parts: Parts) -> Field:
+    with parts.database.read(caller.organization_id) as session:
+        return Field.model_validate(find(session, FieldRecord, field_id))
+
+
+@router.put("/{field_id}")
+def update_field(field_id: Identifier, wanted: FieldRequest, caller: Member, parts: Parts) -> Field:
+    """A new time zone applies to photos sent from now on."""
+    with parts.database.write(caller.organization_id) as session:
+        record = find(session, FieldRecord, field_id, lock=True)
+        record.name, record.timezone = wanted.name, wanted.timezone
+    return Field.model_validate(record)
+
+
+@router.delete("/{field_id}", status_code=204)
+def delete_field(field_id: Identifier, caller: Member, parts: Parts) -> None:
+    """Only once it has no surveys."""
+    with parts.database.write(caller.organization_id) as session:
+        record = find(session, FieldRecord, field_id, lock=True)
+        if session.scalar(sa.select(SurveyRecord.id).filter_by(field_id=record.id).limit(1)):
+            raise CropScoutError(Code.CONFLICT, "the field still has surveys; delete them first")
+        session.delete(record)
+
+
+@router.get("/{field_id}/layout")
+def get_layout(field_id: Identifier, caller: Viewer, parts: Parts) -> Layout:
+    with parts.database.read(caller.organization_id) as session:
+        return find(session, FieldRecord, field_id).layout
+
+
+@router.post("/{field_id}/layout")
+def import_into_layout(
+    field_id: Identifier,
+    file: Annotated[UploadFile, File(description="CSV of markers, or GeoJSON; up to 8 MB")],
+    caller: Member,
+    parts: Parts,
+    datum: Annotated[Datum, Form(description="gcj02 for Chinese web maps")] = "wgs84",
+) -> Layout:
+    """Each of boundary, markers and zones that the file has replaces the field's own."""
+    name, content = printable(file.filename or "file"), file.file.read()
+    with parts.database.write(caller.organization_id) as session:
+        record = find(session, FieldRecord, field_id, lock=True)
+        record.layout = import_layout(record.layout, name, content, datum)
+        return record.layout
+
+
+@router.delete("/{field_id}/layout", status_code=204)
+def clear_layout(field_id: Identifier, caller: Member, parts: Parts) -> None:
+    with parts.database.write(caller.organization_id) as session:
+        find(session, FieldRecord, field_id, lock=True).layout = Layout()

@@ -1,0 +1,1 @@
+"""Flights: surveys from the air, and their maps."""

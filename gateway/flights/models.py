@@ -1,0 +1,19 @@
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..database import JsonOf, Owned, Record
+from .schemas import FlightReport
+
+
+class MapRecord(Owned, Record):
+    """A flight's map as last worked out. It can always be worked out again."""
+
+    __tablename__ = "maps"
+
+    survey_id: Mapped[str] = mapped_column(
+        sa.ForeignKey("surveys.id", ondelete="CASCADE"), unique=True
+    )
+    made_from: Mapped[str]  # a digest of all that it depends on
+    report: Mapped[FlightReport] = mapped_column(JsonOf(FlightReport))
+    geojson: Mapped[str] = mapped_column(sa.Text, deferred=True)
+    png: Mapped[bytes] = mapped_column(deferred=True)

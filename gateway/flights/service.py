@@ -1,0 +1,44 @@
+"""A flight's map, worked out when it is asked for and kept until something changes."""
+
+import hashlib
+from importlib.metadata import version
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import orm
+
+from ..analyses.models import AnalysisRecord
+from ..database import find
+from ..fields.models import FieldRecord
+from ..packs.service import current_reference
+from ..parts import GatewayParts
+from ..surveys.models import SurveyRecord
+from .mapping import map_flight
+from .models import MapRecord
+
+
+def part_of_map(parts: GatewayParts, organization_id: str, survey_id: str, part: str) -> Any:
+    """`part` is "report", "geojson" or "png"."""
+    with parts.database.read(organization_id) as session:
+        survey = find(session, SurveyRecord, survey_id)
+        layout, pack = (
+            find(session, FieldRecord, survey.field_id).layout,
+            current_reference(session, survey.pack),
+        )
+        stamps = sa.select(AnalysisRecord.id, AnalysisRecord.updated_at).filter_by(survey=survey.id)
+        inputs = version("cropscout"), pack, layout, survey.pose, sorted(session.execute(stamps))
+        made_from = hashlib.sha256(repr(inputs).encode()).hexdigest()
+        kept = sa.select(getattr(MapRecord, part)).filter_by(
+            survey_id=survey.id, made_from=made_from
+        )
+        if (found := session.scalar(kept)) is not None:
+            return found
+        frames = sa.select(AnalysisRecord).filter_by(survey=survey.id).order_by(AnalysisRecord.id)
+        frames = frames.options(orm.undefer(AnalysisRecord.reading)).execution_options(yield_per=50)
+        analyses = (record.present(record.reading) for record in session.scalars(frames))
+        made = map_flight(parts.clients, parts.library.outline(pack), layout, survey.pose, analyses)
+    with parts.database.write(organization_id) as session:
+        find(session, SurveyRecord, survey_id, lock=True)
+        session.execute(sa.delete(MapRecord).filter_by(survey_id=survey_id))
+        session.add(MapRecord(survey_id=survey_id, made_from=made_from, **vars(made)))
+    return getattr(made, part)

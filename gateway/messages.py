@@ -1,0 +1,21 @@
+"""Schemas that mirror a message of the services, field for field."""
+
+from typing import Annotated, Self
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+Rounded = Annotated[float, AfterValidator(lambda value: round(value, 4))]
+
+
+class FromMessage(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    @classmethod
+    def read(cls, message: Message) -> Self:
+        """An optional field that is unset becomes null."""
+        fields = MessageToDict(
+            message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+        return cls.model_validate(fields)

@@ -1,0 +1,18 @@
+import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..analyses.schemas import GivenPose
+from ..database import JsonOf, Owned, Record
+from .schemas import Tally
+
+
+class SurveyRecord(Owned, Record):
+    __tablename__ = "surveys"
+
+    field_id: Mapped[str] = mapped_column(sa.ForeignKey("fields.id"), index=True)
+    date: Mapped[datetime.date]
+    pack: Mapped[str]  # a name: each photo pins its own version
+    counts: Mapped[Tally | None] = mapped_column(JsonOf(Tally))
+    pose: Mapped[GivenPose | None] = mapped_column(JsonOf(GivenPose))

@@ -1,0 +1,99 @@
+"""From a photo to its regions, and the share of the frame that each label covers."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cropscout.arrays import Floats, Indices, Mask, Pixels
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import Label
+from cropscout.packs.pack import Pack, invalid
+from cropscout.photos import Photo, equalised
+from cropscout.regions import Rings, trace
+from cropscout.runtimes import Runtime
+from cropscout.scale import working_scale
+from cropscout.v1.common_pb2 import Warning as PhotoWarning
+
+from .quality import judge_photo
+
+GRID_PX = 32
+MAX_SIDE_PX = 8192  # so that padding cannot blow up a photo that is a thin strip
+
+
+@dataclass(frozen=True)
+class Region:
+    label: str
+    kind: str
+    score: float  # the label's mean probability over the region
+    xyxy: list[float]
+    rings: Rings
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    regions: list[Region]  # in pixels of the full-size photo
+    cover: dict[str, float]
+    warnings: list[PhotoWarning]
+
+
+def segment(photo: Photo, pack: Pack, runtime: Runtime) -> Segmentation:
+    manifest = pack.manifest
+    if manifest.segmenter is None:
+        raise CropScoutError(Code.INVALID_REQUEST, "this pack finds boxes: call Detect")
+    scale = working_scale(photo.width, photo.height, manifest.segmenter.working_pixels)
+    scale = min(scale, MAX_SIDE_PX / max(photo.width, photo.height))
+    decoded, size = photo.decode(scale), photo.size_at(scale)
+    frame = cv2.resize(decoded, size)
+    planes = _score(equalised(frame) if manifest.equalise else frame, pack, runtime)
+    count = len(manifest.labels)
+    classes = _likeliest(planes[:count])
+
+    regions, cover = [], {}
+    to_photo = np.array([photo.width, photo.height]) / size
+    for position, label in enumerate(manifest.labels):
+        mask = classes == position
+        cover[label.name] = np.count_nonzero(mask) / mask.size
+        if cover[label.name] and label.role != "background":
+            scored = [planes[position], *(planes[count:] if label.kinds else ())]
+            regions += [_measure(rings, label, mask, scored, to_photo) for rings in trace(mask)]
+    return Segmentation(regions, cover, judge_photo(decoded, pack, runtime))
+
+
+def _score(frame: Pixels, pack: Pack, runtime: Runtime) -> list[Floats]:
+    """For each label and then each kind, its probability at each pixel of the frame."""
+    height, width = frame.shape[:2]
+    padding = 0, -height % GRID_PX, 0, -width % GRID_PX
+    padded = cv2.copyMakeBorder(frame, *padding, cv2.BORDER_REPLICATE)
+    (scores,) = runtime.run(pack.models["segmenter"], padded[None])
+    wanted = len(pack.manifest.labels) + len(pack.manifest.kind_names)
+    if scores.ndim != 4 or scores.shape[:2] != (1, wanted) or not scores.size:
+        raise invalid(
+            f"its segmenter gives the shape {scores.shape}, for {wanted} labels and kinds"
+        )
+    if not (scores.min() >= 0 and scores.max() <= 1):  # also catches NaN
+        raise invalid("its segmenter gives scores outside 0 to 1")
+    return [cv2.resize(plane, padded.shape[1::-1])[:height, :width] for plane in scores[0]]
+
+
+def _likeliest(planes: list[Floats]) -> Indices:
+    """As NumPy's argmax, which is several times slower over so short an axis."""
+    classes, best = np.zeros(planes[0].shape, np.uint8), planes[0]
+    for position, plane in enumerate(planes[1:], 1):
+        classes[plane > best] = position
+        best = np.maximum(best, plane)
+    return classes
+
+
+def _measure(
+    rings: Rings, label: Label, mask: Mask, planes: list[Floats], to_photo: Floats
+) -> Region:
+    x, y, width, height = cv2.boundingRect(rings[0])
+    window = np.s_[y : y + height, x : x + width]
+    inside = np.zeros(mask[window].shape, np.uint8)
+    cv2.fillPoly(inside, rings[:1], 1, offset=(-x, -y))
+    inside &= mask[window]
+    score, *kinds = (cv2.mean(plane[window], inside)[0] for plane in planes)
+    kind = label.kinds[kinds.index(max(kinds))].name if kinds else ""
+    xyxy = (to_photo * [[x, y], [x + width - 1, y + height - 1]]).ravel().tolist()
+    return Region(label.name, kind, score, xyxy, [ring * to_photo for ring in rings])

@@ -1,0 +1,1 @@
+"""Reads ground markers, and puts regions on the ground."""

@@ -1,0 +1,116 @@
+"""What a frame's pixels say of its place: the print on its plates, and its landmarks."""
+
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cropscout.arrays import Pixels
+from cropscout.landmarks import Landmarks
+from cropscout.photos import Photo
+from cropscout.v1.geo_pb2 import Plate, Reading, Text
+
+from .codes import SURE_SCORE
+from .ocr import Line, Ocr, cut, is_foreign
+from .plates import Rectangle, find_plates
+
+DECODED_SIDE_PX = 900
+SHARP_PLATE_PX = 56  # a plate narrower than this is read from a finer decoding
+MAX_READ_PLATES = 3
+
+
+class View(NamedTuple):
+    """A strip through a plate's centre, with sides as shares of the plate's."""
+
+    height: float
+    length: float = 1
+    turn_deg: float = 0
+    evened: bool = False
+
+
+VIEWS = (
+    View(0.55),
+    View(0.6, turn_deg=-15),
+    View(0.6, turn_deg=15),
+    View(0.75),
+    View(0.65, evened=True),
+    View(0.35),
+    View(0.6, turn_deg=-30),
+    View(0.6, turn_deg=30),
+    View(0.7, 1.2, evened=True),  # shade or leaves may have cut the plate short
+    View(0.55, 1.2, evened=True),
+    View(0.8, 1.2),
+    View(0.6, 1.3),
+)
+
+
+def read_frame(photo: Photo, ocr: Ocr) -> Reading:
+    scale = min(1, DECODED_SIDE_PX / max(photo.width, photo.height))
+    pixels, finer = photo.decode(scale), cache(lambda: photo.decode(min(1, 2 * scale)))
+    printed = [plate for plate in find_plates(pixels) if _has_print(pixels, plate)]
+    reading = Reading(width=photo.width, height=photo.height)
+    allowed, to_photo = np.ones(pixels.shape[:2], np.uint8), photo.width / pixels.shape[1]
+    read: list[Rectangle] = []
+    for plate in printed[:MAX_READ_PLATES]:
+        centre, sides, angle = plate
+        if any(cv2.pointPolygonTest(cv2.boxPoints(other), centre, False) > 0 for other in read):
+            continue
+        source = pixels if min(sides) >= SHARP_PLATE_PX else finer()
+        zoom = source.shape[1] / pixels.shape[1]
+        zoomed = (centre[0] * zoom, centre[1] * zoom), (sides[0] * zoom, sides[1] * zoom), angle
+        lines = _read_plate(source, zoomed, is_clear := _is_clear(pixels, plate), ocr)
+        if any(line.score >= SURE_SCORE for line in lines):
+            read.append(plate)
+            texts = [
+                Text(characters=n.text, score=n.score, overhung=n.overhung) for n in lines if n.text
+            ]
+            x, y = np.multiply(centre, to_photo)
+            reading.plates.append(Plate(x=x, y=y, texts=texts, is_clear=is_clear))
+        # Markers resemble each other, so they would join frames that do not overlap.
+        around = cv2.boxPoints((centre, (1.3 * sides[0], 1.3 * sides[1]), angle))
+        cv2.fillConvexPoly(allowed, around.astype(np.int32), 0)
+    reading.landmarks = Landmarks.find(pixels, allowed.view(bool)).to_bytes()
+    return reading
+
+
+def _read_plate(pixels: Pixels, plate: Rectangle, is_clear: bool, ocr: Ocr) -> list[Line]:
+    """Each way up; then the likeliest way again and again, until two sure readings agree."""
+    ways = [0, 1, 2, 3]
+    if max(plate[1]) > 2 * min(plate[1]):
+        ways = [0, 2] if plate[1][0] > plate[1][1] else [1, 3]
+    first = {way: ocr.read(pixels, _strip(plate, way, View(0.7))) for way in ways}
+    best = max(first, key=lambda way: first[way].score * min(len(first[way].text), 3))
+    lines = list(first.values())
+    for view in VIEWS if first[best].score > 0.5 else ():
+        sure = Counter(line.text for line in lines if line.score >= SURE_SCORE)
+        longest = max(sure, key=len, default="")
+        if sure[longest] > 1 and (is_clear or len(longest) > 2):
+            break
+        if view.length == 1 or not is_clear:
+            lines.append(ocr.read(pixels, _strip(plate, best, view), view.evened))
+    return lines
+
+
+def _strip(plate: Rectangle, way: int, view: View) -> Rectangle:
+    (x, y), sides, angle = plate
+    along, across = sides[::-1] if way % 2 else sides
+    angle += 90 * way + view.turn_deg
+    return (x, y), (along * view.length, across * view.height), angle
+
+
+def _has_print(pixels: Pixels, plate: Rectangle) -> bool:
+    """Mostly smooth, with some thin strokes that are darker."""
+    centre, (width, height), angle = plate
+    middle = cut(pixels, (centre, (0.8 * width, 0.8 * height), angle), (32, 32))
+    grey = cv2.cvtColor(middle, cv2.COLOR_RGB2GRAY)
+    darkness = 1 - grey / (cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((7, 7))) + 1.0)
+    return bool(np.quantile(darkness, 0.95) > 0.08 and np.quantile(darkness, 0.4) < 0.1)
+
+
+def _is_clear(pixels: Pixels, plate: Rectangle) -> bool:
+    corners = cv2.boxPoints(plate)
+    if corners.min() < 2 or (corners > np.array(pixels.shape[1::-1]) - 2).any():
+        return False
+    return bool(is_foreign(cut(pixels, plate, (32, 32))[3:-3, 3:-3]).mean() < 0.02)

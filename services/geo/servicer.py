@@ -1,0 +1,87 @@
+import math
+from collections.abc import Sequence
+
+import grpc
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.photos import Photo
+from cropscout.rpc.server import Service
+from cropscout.stores import Store, photo_bytes
+from cropscout.v1 import geo_pb2 as messages
+from cropscout.v1 import geo_pb2_grpc
+
+from .ocr import Ocr
+from .printing import plan_markers, print_markers
+from .reading import read_frame
+
+
+class Geo(geo_pb2_grpc.GeoServiceServicer, Service):
+    """SciPy and PROJ are imported on first use, since they would slow every command's start."""
+
+    full_name = "cropscout.v1.GeoService"
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._ocr = store, Ocr()
+
+    def add_to(self, server: grpc.Server) -> None:
+        geo_pb2_grpc.add_GeoServiceServicer_to_server(self, server)
+
+    def check(self) -> None:
+        self._store.prepare()
+
+    def ReadFrame(
+        self, request: messages.ReadFrameRequest, context: object
+    ) -> messages.ReadFrameResponse:
+        photo = Photo(photo_bytes(self._store, request.photo))
+        return messages.ReadFrameResponse(reading=read_frame(photo, self._ocr))
+
+    def PlaceFrames(
+        self, request: messages.PlaceFramesRequest, context: object
+    ) -> messages.PlaceFramesResponse:
+        from .placing import place_frames
+
+        _check(request.frames)
+        placed, _ = place_frames(
+            request.frames, request.field if request.HasField("field") else None
+        )
+        return messages.PlaceFramesResponse(placements=[each.placement for each in placed])
+
+    def MapFlight(
+        self, request: messages.MapFlightRequest, context: object
+    ) -> messages.MapFlightResponse:
+        from .flight import map_flight
+
+        _check(request.frames)
+        return map_flight(request)
+
+    def PrintMarkers(
+        self, request: messages.PrintMarkersRequest, context: object
+    ) -> messages.PrintMarkersResponse:
+        codes, pdf = print_markers(request.count, request.skip)
+        return messages.PrintMarkersResponse(codes=codes, pdf=pdf)
+
+    def PlanMarkers(
+        self, request: messages.PlanMarkersRequest, context: object
+    ) -> messages.PlanMarkersResponse:
+        return plan_markers(request.height_m, request.fov_deg, request.frame_px)
+
+
+def _check(frames: Sequence[messages.Frame]) -> None:
+    for frame in frames:
+        reading, pose = frame.reading, frame.pose
+        rings = [ring.xy for region in frame.damage for ring in region.polygons]
+        numbers = [sum(ring) for ring in rings] + [p.x + p.y for p in reading.plates]
+        numbers += [pose.heading_deg, pose.heading_doubt_deg, pose.pitch_deg]
+        if not (reading.width and reading.height):
+            fault = "it needs its reading, from ReadFrame"
+        elif not (abs(pose.height_m) <= 10_000 and 0 <= pose.fov_deg <= 170):
+            fault = "its height must be under 10,000 m, and its field of view under 170°"
+        elif not all(region.polygons for region in frame.damage) or any(
+            len(r) < 6 or len(r) % 2 for r in rings
+        ):
+            fault = "each region needs rings of three or more corners"
+        elif not all(map(math.isfinite, numbers)):
+            fault = "it has a number that is not finite"
+        else:
+            continue
+        raise CropScoutError(Code.INVALID_REQUEST, f"frame {frame.id!r}: {fault}")

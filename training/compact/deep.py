@@ -1,0 +1,111 @@
+"""The detector for lesions and large targets, and its loss.
+
+Sets of such photos have few boxes, of very different sizes. So whether a cell holds a target is
+learned apart from which one it is, large boxes have cells of their own, and a photo with one box
+teaches nearly as much as one with fifty.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.ops import complete_box_iou_loss
+
+from cropscout.arrays import Floats, Indices
+from cropscout.boxes import centres, iou
+
+from ..scenes import Scene
+from .networks import TYPICAL_BOX_PX, Trunk, cell_centres, convolution, doubled
+
+SCENE_PX = 288
+MAX_OVERLAP = 0.25
+WIDTH = 64
+LEVELS = ((8, TYPICAL_BOX_PX), (32, 128.0))  # each one's stride, and the box that it starts from
+LARGE_SIDE_PX = 80
+
+
+class DeepDetector(nn.Module):
+    def __init__(self, class_count: int) -> None:
+        super().__init__()
+        self.trunk = Trunk(deep=True)
+        fine, middle, coarse = self.trunk.channels
+        self.top = convolution(coarse, 2 * WIDTH, 1)
+        self.whole = nn.Conv2d(coarse, 2 * WIDTH, 1)
+        self.large = nn.Sequential(
+            convolution(2 * WIDTH, 2 * WIDTH, 3), convolution(2 * WIDTH, WIDTH, 3)
+        )
+        self.down = convolution(2 * WIDTH, WIDTH, 1)
+        self.across = nn.ModuleList(convolution(c, WIDTH, 1) for c in (fine, middle))
+        self.middle = convolution(WIDTH, WIDTH, 3)
+        self.small = convolution(WIDTH, WIDTH, 3)
+        self.output = nn.Conv2d(WIDTH, 5 + class_count, 1)
+        nn.init.normal_(self.output.weight, std=0.01)
+        self.output.bias = nn.Parameter(torch.tensor([0.0] * 4 + [-4.0] + [0.0] * class_count))
+
+    def logits(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For each cell of each level: its box, whether it holds a target, and which."""
+        fine, middle, coarse = self.trunk(pixels)
+        top = self.top(coarse) + self.whole(coarse.mean(dim=(2, 3), keepdim=True))
+        merged = self.middle(self.across[1](middle) + doubled(self.down(top)))
+        towers = self.small(self.across[0](fine) + doubled(merged)), self.large(top)
+        levels = []
+        for features, (stride, box_px) in zip(towers, LEVELS, strict=True):
+            with torch.autocast("cpu", enabled=False):
+                cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
+            halves = cells[..., 2:4].clamp(max=3).exp() * (box_px / 2)
+            middles = (
+                cell_centres(features.shape[2], features.shape[3], stride) + cells[..., :2] * stride
+            )
+            levels.append(torch.cat([middles - halves, middles + halves, cells[..., 4:]], dim=-1))
+        joined = torch.cat(levels, dim=1)
+        return joined[..., :4], joined[..., 4:5], joined[..., 5:]
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        boxes, presence, classes = self.logits(pixels)
+        return boxes, presence.sigmoid() * classes.softmax(dim=-1)
+
+
+@cache
+def _cells(side_px: int) -> tuple[Floats, Floats]:
+    """The centre and the stride of each."""
+    grids = [cell_centres(side_px // s, side_px // s, s).numpy() for s, _ in LEVELS]
+    return np.concatenate(grids), np.repeat([s for s, _ in LEVELS], list(map(len, grids)))
+
+
+def assign(scene: Scene) -> tuple[Indices, Floats, Floats]:
+    """For each cell: the class it should find or -1, that target's box, and the cell's weight."""
+    cells, strides = _cells(len(scene.pixels))
+    low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
+    weights = 1.0 - np.any(((cells[:, None] >= low) & (cells[:, None] <= high)).all(-1), axis=1)
+    if not len(boxes := scene.boxes.xyxy):
+        return np.full(len(cells), -1), np.zeros((len(cells), 4), np.float32), weights
+    sides = boxes[:, 2:] - boxes[:, :2]
+    radii = np.maximum(sides * 0.27, 0.85 * strides[:, None, None])
+    distances = np.square((cells[:, None] - centres(boxes)) / radii).sum(axis=-1)
+    is_large = sides.max(axis=1) > LARGE_SIDE_PX
+    distances[(strides > LEVELS[0][0])[:, None] != is_large] = np.inf
+    nearest, positive = distances.argmin(axis=1), distances.min(axis=1) <= 1
+    shared_by = np.bincount(nearest[positive], minlength=len(boxes))[nearest[positive]]
+    weights[positive] = 4 / np.sqrt(shared_by * len(boxes))
+    return np.where(positive, scene.boxes.classes[nearest], -1), boxes[nearest], weights
+
+
+def detection_loss(detector: DeepDetector, batch: list[Scene]) -> Tensor:
+    classes, true_xyxy, weights = (
+        torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
+    )
+    xyxy, presence, logits = detector.logits(torch.from_numpy(np.stack([s.pixels for s in batch])))
+
+    positive, presence, weights = classes >= 0, presence[..., 0], weights.float()
+    found, wanted = xyxy[positive], true_xyxy[positive]
+    targets = torch.zeros_like(presence)
+    targets[positive] = torch.from_numpy(iou(found.detach().numpy(), wanted.numpy())) ** 0.5
+    entropy = functional.binary_cross_entropy_with_logits(presence, targets, reduction="none")
+    focal = (entropy * (presence.sigmoid() - targets).square() * weights).sum()
+    naming = functional.cross_entropy(logits[positive], classes[positive], reduction="none")
+    placing: Tensor = complete_box_iou_loss(found, wanted)
+    return (2 * focal + ((1.5 * placing + 0.5 * naming) * weights[positive]).sum()) / (
+        10 * len(batch)
+    )

@@ -1,0 +1,103 @@
+"""Fit the labels of a data set to those of a pack or template."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.grades import MAX_GRADE, read_rows
+from cropscout.packs.outline import Label, Outline, Task
+
+from .dataset import Dataset
+
+GRADES_FILE = "grades.csv"
+BACKGROUND = Label(name="background", role="background")
+
+
+def for_scoring(data: Dataset, outline: Outline) -> Dataset:
+    """With all of the pack's labels, in its order."""
+    _check_task(data, outline.task)
+    matches = _matches(data, outline)
+    if None in matches:
+        raise _unknown(data, matches, outline)
+    return _renumbered(data, [label for label in matches if label], outline.labels)
+
+
+def for_training(data: Dataset, task: Task, outline: Outline | None) -> Dataset:
+    """With only the labels that it can teach. Where all have one role, it may add others."""
+    _check_task(data, task)
+    own = data.labels
+    if outline:
+        matches, roles = _matches(data, outline), {label.role for label in outline.labels}
+        if None in matches and len(roles) > 1:
+            raise _unknown(data, matches, outline)
+        role = {"role": roles.pop()}
+        own = [m or label.model_copy(update=role) for m, label in zip(matches, own, strict=True)]
+    used = {n for photo in data.photos for n in photo.boxes.classes.tolist()}
+    wanted = [label for n, label in enumerate(own) if n in used or data.has_masks]
+    known = outline.labels if outline else []
+    if task == "regions" and not data.has_masks:
+        wanted.insert(0, next((each for each in known if each.role == "background"), BACKGROUND))
+    labels = [label for label in known if label in wanted]
+    return _renumbered(data, own, labels + [label for label in wanted if label not in labels])
+
+
+def with_grades(data: Dataset, folder: Path) -> Dataset:
+    """From grades.csv, if there is one: a grade, and a column of 0 or 1 for each kind of damage."""
+    if not (folder / GRADES_FILE).is_file():
+        return data
+    kinds = [kind.name for label in data.labels for kind in label.kinds]
+    rows, photos = read_rows(folder / GRADES_FILE, [], kinds), []
+    for photo in data.photos:
+        if row := rows.get(photo.path.resolve()):
+            shown = tuple(n for n, kind in enumerate(kinds) if row.whole(kind, 1))
+            photo = replace(photo, kinds=shown, grade=row.whole("grade", MAX_GRADE))
+        photos.append(photo)
+    return replace(data, photos=photos)
+
+
+def with_taught_kinds(data: Dataset) -> Dataset:
+    """Without the kinds that no photo is said to show."""
+    shown = sorted({kind for photo in data.photos for kind in photo.kinds})
+    labels = [
+        label.model_copy(update={"kinds": [label.kinds[n] for n in shown]})
+        if label.kinds
+        else label
+        for label in data.labels
+    ]
+    photos = [replace(p, kinds=tuple(map(shown.index, p.kinds))) for p in data.photos]
+    return Dataset(labels, photos)
+
+
+def _check_task(data: Dataset, task: Task) -> None:
+    if task == "boxes" and not data.box_count:
+        cause = "has masks and no boxes" if data.has_masks else "has no boxes"
+        raise CropScoutError(Code.DATA_INVALID, f"the data {cause}")
+
+
+def _matches(data: Dataset, outline: Outline) -> list[Label | None]:
+    """By any of a label's names, or else by its colour. A lone label is that, however named."""
+    if len(data.labels) == len(outline.labels) == 1:
+        return list(outline.labels)
+    backgrounds = [label for label in outline.labels if label.role == "background"]
+    index = {BACKGROUND.name: backgrounds[0]} if backgrounds else {}
+    for field in ("colour", "latin", "chinese", "english", "name"):
+        index |= {_plain(key): each for each in outline.labels if (key := getattr(each, field))}
+    return [index.get(_plain(each.name)) or index.get(each.colour or "") for each in data.labels]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def _unknown(data: Dataset, matches: list[Label | None], outline: Outline) -> CropScoutError:
+    names = [label.name for label, match in zip(data.labels, matches, strict=True) if not match]
+    message = f"{outline.name} knows {outline.label_names}, but the data also has {names}"
+    return CropScoutError(Code.DATA_INVALID, message)
+
+
+def _renumbered(data: Dataset, own: list[Label], labels: list[Label]) -> Dataset:
+    positions = np.array([labels.index(label) if label in labels else -1 for label in own], int)
+    return Dataset(list(labels), [photo.renumbered(positions) for photo in data.photos])

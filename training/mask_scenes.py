@@ -1,0 +1,95 @@
+"""Random square views of photos with their class maps, at about the working scale."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cropscout.arrays import Floats, Indices, Pixels
+from cropscout.packs.outline import Outline
+from cropscout.photos import equalised
+from cropscout.scale import working_scale
+
+from .dataset import UNLABELLED, LabelledPhoto
+from .scenes import log_uniform, relit, turned, warp
+
+DETAIL = 1.5  # photos are kept a little larger than the working scale, to stay sharp when turned
+SPOTS = 64
+TRANSPLANTED_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class MaskScene:
+    pixels: Pixels
+    classes: Indices
+    kinds: tuple[int, ...]  # of which its damage may be
+
+
+@dataclass(frozen=True)
+class MaskSource:
+    scene: MaskScene
+    to_working: float
+    spots: dict[int, Floats]  # for each class on it, some of its pixels as x, y
+
+    @classmethod
+    def load(
+        cls, labelled: LabelledPhoto, background: int, outline: Outline, working_pixels: int
+    ) -> Self:
+        photo = labelled.open()
+        scale = working_scale(photo.width, photo.height, working_pixels)
+        size = photo.size_at(kept := min(1, scale * DETAIL))
+        pixels = cv2.resize(labelled.decode(kept), size, interpolation=cv2.INTER_AREA)
+        classes = cv2.resize(
+            labelled.class_map(background), size, interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        spots = {}
+        for position in range(len(outline.labels)):
+            if len(places := np.argwhere(classes == position)[:, ::-1]):
+                spots[position] = places[np.linspace(0, len(places) - 1, SPOTS).astype(int)]
+        pixels = equalised(pixels) if outline.equalise else pixels
+        return cls(MaskScene(pixels, classes, labelled.kinds), scale / kept, spots)
+
+
+class MaskScenes:
+    def __init__(self, sources: list[MaskSource], outline: Outline) -> None:
+        self._sources, self._is_field = sources, outline.disease is None
+        holders = {n: [s for s in sources if n in s.spots] for n in range(len(outline.labels))}
+        self._holders = {n: found for n, found in holders.items() if found}
+        shares = np.array(
+            [np.mean([(s.scene.classes == n).mean() for s in sources]) for n in holders]
+        )
+        self._rare = [n for n in self._holders if shares[n] < 0.1] or list(self._holders)
+
+    def draw(self, side_px: int, rng: Generator) -> MaskScene:
+        """Half of the scenes are near a rare class."""
+        if rng.random() < 0.5:
+            scene = self._near(int(rng.choice(self._rare)), side_px, rng)
+        else:
+            source = self._sources[rng.integers(len(self._sources))]
+            size = np.array(source.scene.classes.shape[::-1])
+            scene = _view(source, rng.uniform(0.15, 0.85, 2) * size, side_px, rng)
+        if self._is_field and rng.random() < TRANSPLANTED_SHARE:
+            # A weed can stand anywhere, but a set shows each in one place only.
+            other = self._near(position := int(rng.choice(self._rare)), side_px, rng)
+            where = (other.classes == position).view(np.uint8)
+            cv2.copyTo(other.pixels, where, scene.pixels)
+            cv2.copyTo(other.classes, where, scene.classes)
+        return MaskScene(relit(scene.pixels, 1, rng), scene.classes, scene.kinds)
+
+    def _near(self, position: int, side_px: int, rng: Generator) -> MaskScene:
+        source = self._holders[position][rng.integers(len(self._holders[position]))]
+        shift = rng.uniform(-0.35, 0.35, 2) * side_px / source.to_working
+        return _view(source, rng.choice(source.spots[position]) + shift, side_px, rng)
+
+
+def _view(source: MaskSource, centre: Floats, side_px: int, rng: Generator) -> MaskScene:
+    scale = source.to_working * log_uniform(rng, 0.7, 1.4) * np.exp(rng.normal(0, 0.1, 2))
+    linear = turned(scale, rng.uniform(0, np.pi) * (rng.random() < 0.6), rng)
+    placing = linear, side_px / 2 - linear @ centre, side_px
+    scene = source.scene
+    classes = warp(scene.classes, *placing, flags=cv2.INTER_NEAREST, borderValue=UNLABELLED)
+    return MaskScene(
+        warp(scene.pixels, *placing, borderMode=cv2.BORDER_REPLICATE), classes, scene.kinds
+    )

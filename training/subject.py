@@ -1,0 +1,126 @@
+"""The model that tells a pack's kind of photo from all others.
+
+It is a linear rule on an ImageNet network's features. Nobody has photos of everything else, so the
+network's own thousand classes stand in for them: each row of its classifier is one such example.
+"""
+
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cropscout.arrays import Pixels
+from cropscout.crops import thumbnail
+from cropscout.services.detector.quality import detail_of
+from cropscout.synthetic.board import draw_board
+
+from .compact.networks import BACKBONE
+from .dataset import Dataset, LabelledPhoto
+from .export import Trained
+from .formats.files import photos_by_stem
+from .plan import Job
+from .scenes import relit
+
+SIDE_PX = 160
+SOURCE_PX = 400
+MAX_PHOTOS = 400
+MAX_UNLIKE_PHOTOS = 80  # from each folder
+MARGIN = 1.0  # in log-odds, under the strangest few of the held-back photos
+STRICTEST = 1.0
+
+
+class Subject(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        body: Any = timm.create_model(BACKBONE, pretrained=True).eval()
+        self.body = body
+        self.output = nn.Conv2d(body.head_hidden_size, 1, 1)
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        mean, deviation = (
+            255 * torch.tensor(self.body.pretrained_cfg[key]) for key in ("mean", "std")
+        )
+        maps = self.body.forward_features(((pixels - mean) / deviation).permute(0, 3, 1, 2))
+        return functional.normalize(self.body.forward_head(maps, pre_logits=True))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.flatten(self.output(self.embed(pixels)[..., None, None]), 1).sigmoid()
+
+
+def train_subject(job: Job, validation: Dataset) -> Trained:
+    network, rng = Subject().eval(), job.rng
+    own = _load(job.data.photos, MAX_PHOTOS)
+    views = [thumbnail(pixels, SIDE_PX) for pixels in own]
+    views += [_varied(own[n % len(own)], rng) for n in range(max(len(own), 100))]
+    is_of_plants = job.outline.disease or job.outline.aerial
+    boards = [draw_board(3 + 2 * n, (640, 480), n)[0] for n in range(12 if is_of_plants else 0)]
+    others = [
+        pixels
+        for folder in job.plan.unlike
+        for pixels in _load(
+            [*map(LabelledPhoto, photos_by_stem(folder).values())], MAX_UNLIKE_PHOTOS
+        )
+    ]
+
+    @torch.no_grad()
+    def embedded(pictures: list[Pixels]) -> Tensor:
+        return torch.cat(
+            [*map(network.embed, torch.split(torch.from_numpy(np.stack(pictures)), 32))]
+        )
+
+    classes = functional.normalize(network.body.classifier.weight.detach().relu().square())
+    groups = [(embedded(views), 1, 1.0), (classes, 0, 0.7)]
+    for pictures, weight in ((others, 0.3), (boards, 0.1)):
+        if pictures:
+            groups.append((embedded([_varied(pixels, rng) for pixels in pictures]), 0, weight))
+    _fit_rule(network.output, groups)
+
+    held = embedded([thumbnail(p, SIDE_PX) for p in _load(validation.photos, MAX_PHOTOS)])
+    odds = network.output(held[..., None, None]).detach().flatten()
+    threshold = (odds.quantile(0.02) - MARGIN).clamp(-4, STRICTEST).sigmoid()
+    details = [detail_of(view) for view in views[: len(own)]]
+    softest = min(0.97 * np.quantile(details, 0.005), 0.6 * np.median(details))
+    fields = {
+        "side_px": SIDE_PX,
+        "threshold": round(float(threshold), 3),
+        "min_detail": round(float(softest), 2),
+    }
+    calibration = np.array_split(np.stack(views)[rng.permutation(len(views))[:128]], 8)
+    return Trained(network, calibration, fields)
+
+
+def _load(photos: list[LabelledPhoto], limit: int) -> list[Pixels]:
+    pictures = []
+    for labelled in photos[:: -(-len(photos) // limit)]:
+        photo = labelled.open()
+        with labelled.named_in_errors():
+            pictures.append(photo.fitted(SOURCE_PX))
+    return pictures
+
+
+def _varied(pixels: Pixels, rng: Generator) -> Pixels:
+    size = np.array(pixels.shape[:2])
+    sides = np.ceil(size * rng.uniform(0.6, 1, 2)).astype(int)
+    (top, left), (height, width) = rng.integers(size - sides + 1), sides
+    part = thumbnail(pixels[top : top + height, left : left + width], SIDE_PX)
+    return relit(np.rot90(part, int(rng.integers(4))).copy(), 0.5, rng)
+
+
+def _fit_rule(output: nn.Conv2d, groups: list[tuple[Tensor, int, float]]) -> None:
+    """Logistic regression. Each group is its features, its answer, and its weight as a whole."""
+    optimizer = torch.optim.LBFGS(output.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        total = 1e-4 * output.weight.square().sum()
+        for features, answer, weight in groups:
+            odds = functional.linear(features, output.weight.flatten(1), output.bias)
+            total = total + weight * functional.softplus(-odds if answer else odds).mean()
+        torch.autograd.backward(total)
+        return total
+
+    optimizer.step(loss)  # type: ignore[no-untyped-call]
