@@ -76,9 +76,9 @@ def flags(data: Path) -> None:
                 flagged = sum(bool(result.warnings) for result in results)
                 totals[folder in own] += flagged, len(photos)
                 print(f"{name}: {folder}: {flagged} of {len(photos)} flagged")
-            for is_good, (flagged, count) in totals.items():
+            for is_good, (doubted, count) in totals.items():
                 print(
-                    f"{name}: {'good' if is_good else 'wrong'}: {flagged / count:.1%} of {count:g}"
+                    f"{name}: {'good' if is_good else 'wrong'}: {doubted / count:.1%} of {count:g}"
                 )
 
 

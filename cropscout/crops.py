@@ -5,8 +5,10 @@ import numpy as np
 
 from cropscout.arrays import Floats, Pixels
 from cropscout.boxes import centres
+from cropscout.photos import Photo, encode_jpeg
 
 CONTEXT = 1.4  # a crop's side over its box's longer side
+PORTRAIT_CONTEXT, PORTRAIT_PX = 1.15, 224
 
 
 def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> Pixels:
@@ -26,3 +28,32 @@ def thumbnail(pixels: Pixels, side_px: int) -> Pixels:
     # Halving is several times faster than averaging by any other ratio.
     double = cv2.resize(pixels, (2 * side_px, 2 * side_px))
     return cv2.resize(double, (side_px, side_px), interpolation=cv2.INTER_AREA)
+
+
+def squared(pixels: Pixels, side_px: int) -> Pixels:
+    """The whole picture in the middle of a square, on the colour of its own border."""
+    scale = side_px / max(pixels.shape[:2])
+    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
+    smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    fitted = cv2.resize(pixels, (width, height), interpolation=smoothing)
+    border = np.median(np.concatenate([fitted[0], fitted[-1], fitted[:, 0], fitted[:, -1]]), axis=0)
+    top, left = (side_px - height) // 2, (side_px - width) // 2
+    padding = top, side_px - height - top, left, side_px - width - left
+    return cv2.copyMakeBorder(fitted, *padding, cv2.BORDER_CONSTANT, value=border.tolist())
+
+
+def cut_portraits(photo: Photo, xyxy: Floats) -> list[bytes]:
+    """A JPEG of each box, as sharp as the photo allows: for naming, teaching and reviewing."""
+    if not len(xyxy):
+        return []
+    sides = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1) * PORTRAIT_CONTEXT
+    pixels = photo.decode(min(1, PORTRAIT_PX / max(sides.min(), 1)))
+    scale, portraits = pixels.shape[1] / photo.width, []
+    for side, middle in zip(
+        sides * scale, (centres(xyxy) * scale - 0.5).round().tolist(), strict=True
+    ):
+        patch = cv2.getRectSubPix(pixels, (min(round(side), *pixels.shape[:2]) | 1,) * 2, middle)
+        portraits.append(
+            encode_jpeg(squared(patch, PORTRAIT_PX) if side > PORTRAIT_PX else patch, 95)
+        )
+    return portraits

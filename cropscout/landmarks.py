@@ -63,7 +63,7 @@ class Landmarks:
 
     def to_bytes(self) -> bytes:
         records = np.empty(len(self.points), _RECORD)
-        records["xy"], records["descriptor"] = _pairs(self.points), self.descriptors
+        records["xy"], records["descriptor"] = as_pairs(self.points), self.descriptors
         return records.tobytes()
 
     def overlap_with(self, other: Self) -> Overlap | None:
@@ -76,7 +76,7 @@ class Landmarks:
             return None
         own, theirs = self.points[list(pairs.values())], other.points[list(pairs)]
         matrix, agree = cv2.estimateAffinePartial2D(
-            _pairs(own), _pairs(theirs), ransacReprojThreshold=TOLERANCE, maxIters=500
+            as_pairs(own), as_pairs(theirs), ransacReprojThreshold=TOLERANCE, maxIters=500
         )
         if matrix is None or agree.sum() < MIN_MATCHES:
             return None
@@ -86,5 +86,5 @@ class Landmarks:
         return Overlap(turn, complex(*matrix[:, 2]), points) if is_sound else None
 
 
-def _pairs(points: Floats) -> Floats:
+def as_pairs(points: Floats) -> Floats:
     return np.asarray(np.c_[points.real, points.imag], np.float32)

@@ -3,24 +3,30 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
 from pydantic import (
+    BeforeValidator,
     Field,
     FilePath,
     HttpUrl,
+    IPvAnyNetwork,
     PositiveFloat,
     PositiveInt,
     SecretStr,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -54,6 +60,9 @@ class Settings(BaseSettings):
     max_uploads: PositiveInt = 64
     requests_per_minute: PositiveInt = 6000
     lease_seconds: PositiveFloat = 15
+
+    webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = []
+    backbone: str = "facebook/dinov2-small"
 
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

@@ -10,16 +10,21 @@ from fastapi import FastAPI
 
 from . import monitoring, problems
 from .accounts import routes as keys
+from .alerts import routes as alerts
 from .analyses import examples, pictures
 from .analyses import routes as analyses
 from .analyses.waiting import Waiting
-from .analyses.workers import Workers
+from .background import run_background
 from .fields import routes as fields
 from .flights import routes as flights
 from .guard import OPEN_PATHS, Guard
 from .packs import routes as packs
 from .parts import GatewayParts
+from .reviews import routes as reviews
 from .surveys import routes as surveys
+from .teaching import routes as teaching
+from .traps import routes as traps
+from .webhooks import routes as webhooks
 
 
 class _App(FastAPI):
@@ -44,7 +49,7 @@ def create_app(parts: GatewayParts) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.parts, app.state.waiting = parts, Waiting()
         app.state.photos_in_memory = CapacityLimiter(2 * parts.settings.workers)
-        with Workers(parts, app.state.waiting.finished) as app.state.workers:
+        with run_background(parts, app.state.waiting.finished) as app.state.crew:
             yield
 
     app = _App(
@@ -59,7 +64,8 @@ def create_app(parts: GatewayParts) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the guard does these
     )
-    for module in (analyses, pictures, fields, surveys, flights, packs, keys):
+    nouns = analyses, pictures, reviews, traps, fields, surveys, flights, alerts, webhooks
+    for module in (*nouns, packs, teaching, keys):
         app.include_router(module.router, prefix="/v1")
     app.include_router(monitoring.router)
     problems.handle_errors(app)

@@ -90,9 +90,22 @@ Found = TypeVar("Found", bound=Record)
 
 
 def find(session: Session, table: type[Found], identifier: str, lock: bool = False) -> Found:
-    if record := session.get(table, identifier, with_for_update=lock or None):
+    """The lock shuts out other writers of this record, but not of those that refer to it."""
+    options: dict[str, Any] = {"with_for_update": {"key_share": True}, "populate_existing": True}
+    if record := session.get(table, identifier, **(options if lock else {})):
         return record
     raise CropScoutError(Code.NOT_FOUND, f"no such {table.__name__.removesuffix('Record').lower()}")
+
+
+class Watched:
+    """A record that alert rules look at."""
+
+    # A fresh token with each change, until the rules have seen it.
+    unchecked: Mapped[str | None] = mapped_column(default=new_id, index=True)
+
+
+class DatabaseOutage(CropScoutError):
+    """It is down or full, so the same work may succeed later."""
 
 
 class _ScopedSession(Session):
@@ -164,10 +177,10 @@ def _transaction(engine: sa.Engine, scope: str | Everyone) -> Iterator[Session]:
         cause = getattr(error, "orig", None)
         code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "pgcode", None)
         if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"):
-            raise CropScoutError(Code.STORAGE_FULL, "the database's disk is full") from error
+            raise DatabaseOutage(Code.STORAGE_FULL, "the database's disk is full") from error
         outage = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
         if outage or getattr(error, "connection_invalidated", False):
-            raise CropScoutError(Code.UNAVAILABLE, "the database cannot be reached") from error
+            raise DatabaseOutage(Code.UNAVAILABLE, "the database cannot be reached") from error
         raise
 
 

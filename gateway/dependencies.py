@@ -17,10 +17,10 @@ async def _parts(request: Request) -> GatewayParts:
     return parts
 
 
-def _caller_with(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
+def _caller_with(role: Role, *also: Role) -> Callable[[Request], Awaitable[ApiKey]]:
     async def caller(request: Request) -> ApiKey:
         key: ApiKey = request.state.key  # from the guard
-        if not Role(key.role).covers(role):
+        if not Role(key.role).covers(role) and key.role not in also:
             raise CropScoutError(
                 Code.FORBIDDEN, f"this needs the {role} role; the key is {key.role}"
             )
@@ -32,5 +32,6 @@ def _caller_with(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
 Parts = Annotated[GatewayParts, Depends(_parts)]
 Viewer = Annotated[ApiKey, Depends(_caller_with(Role.VIEWER))]
 Member = Annotated[ApiKey, Depends(_caller_with(Role.MEMBER))]
+Uploader = Annotated[ApiKey, Depends(_caller_with(Role.MEMBER, Role.TRAP))]
 Admin = Annotated[ApiKey, Depends(_caller_with(Role.ADMIN))]
 Identifier = Annotated[str, Path(pattern=r"^[^\x00]+$")]

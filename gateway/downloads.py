@@ -1,14 +1,17 @@
 """Answers that are files."""
 
-from collections.abc import Iterable
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 
 from cropscout.sheets import write_sheet
 
-CSV, GEOJSON = "text/csv", "application/geo+json"
+CSV, GEOJSON, ZIP = "text/csv", "application/geo+json", "application/zip"
 
 
 def serves(*media_types: str) -> dict[str, Any]:
@@ -18,9 +21,37 @@ def serves(*media_types: str) -> dict[str, Any]:
 
 
 def attachment(name: str, content: bytes, media_type: str | None) -> Response:
-    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
-    return Response(content, 200, {"Content-Disposition": disposition}, media_type)
+    return Response(content, 200, _saved_as(name), media_type)
 
 
 def csv_response(name: str, rows: Iterable[Iterable[object]]) -> Response:
     return attachment(name, write_sheet(rows), CSV)
+
+
+def zip_response(name: str, files: Iterable[tuple[str, bytes]]) -> Response:
+    """Written as it is sent, so that its size costs neither memory nor disk."""
+
+    def chunks() -> Iterator[bytes]:
+        pipe = _Pipe()
+        with zipfile.ZipFile(pipe, "w") as archive:
+            for path, content in files:
+                archive.writestr(path, content)
+                yield pipe.drain()
+        yield pipe.drain()
+
+    return StreamingResponse(chunks(), 200, _saved_as(name), ZIP)
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+
+
+class _Pipe(io.BytesIO):
+    def tell(self) -> int:
+        raise OSError  # which tells zipfile never to go back
+
+    def drain(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written

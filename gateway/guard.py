@@ -35,6 +35,8 @@ OPEN_PATHS = {"/healthz", "/readyz", "/openapi.json"}
 SMALL_BODY_BYTES = 2**16
 UPLOADS = {  # by the pattern of their path
     "/v1/fields/*/layout": (importing.MAX_BYTES, Code.REQUEST_TOO_LARGE),
+    "/v1/reviews": (2**20, Code.REQUEST_TOO_LARGE),
+    "/v1/traps/*/temperatures": (2**20, Code.REQUEST_TOO_LARGE),
     "/v1/packs/*/calibrate": (2**20, Code.REQUEST_TOO_LARGE),
     "/v1/analyses": (photos.MAX_BYTES, Code.PHOTO_TOO_LARGE),
     "/v1/packs": (pack.MAX_BYTES, Code.REQUEST_TOO_LARGE),

@@ -15,8 +15,12 @@ from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource
 from cropscout.v1.ingest_pb2 import InspectPhotoRequest
 
-from .analyses.schemas import Analysis, Failure, PackUsed, PhotoFacts, Status, printable
-from .pipeline import annotate, locate, run_pipeline
+from .analyses.annotating import annotate
+from .analyses.facts import PhotoFacts, printable
+from .analyses.schemas import Analysis, Failure, PackUsed
+from .flights.locating import locate
+from .pipeline import run_pipeline
+from .work.status import Status
 
 ANNOTATED_SIDE_PX = 3072
 SavePicture = Callable[[Path, bytes], None]
@@ -53,7 +57,7 @@ def _analyse(
         if pack.manifest.aerial:
             locate(clients, source, photo, result)
         if save_picture:
-            save_picture(path, annotate(clients, source, pack, result, ANNOTATED_SIDE_PX))
+            save_picture(path, annotate(clients, source, pack, result.findings, ANNOTATED_SIDE_PX))
     except CropScoutError as error:
         result, failure = None, Failure.of(error)
     # As on the server, the same bytes and pack are one analysis.

@@ -1,12 +1,14 @@
 """The one path from a photo to its result. The CLI, the server and evaluation all take it."""
 
-from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from cropscout.errors import WRONG_SUBJECT
+from cropscout.packs.manifest import UNKNOWN
 from cropscout.packs.pack import Pack
 from cropscout.rpc.client import Clients
-from cropscout.v1.classifier_pb2 import ClassifyRequest
-from cropscout.v1.common_pb2 import Detection, PackReference, PhotoSource, Pose, Position
+from cropscout.v1.classifier_pb2 import ClassifyRequest, NameSpeciesRequest
+from cropscout.v1.common_pb2 import Detection, PackReference, PhotoSource
+from cropscout.v1.common_pb2 import Warning as PhotoWarning
 from cropscout.v1.detector_pb2 import (
     Candidate,
     DetectRequest,
@@ -14,131 +16,111 @@ from cropscout.v1.detector_pb2 import (
     SegmentRequest,
     SegmentResponse,
 )
-from cropscout.v1.geo_pb2 import Frame, PlaceFramesRequest, ReadFrameRequest, Reading
-from cropscout.v1.grader_pb2 import GradePhotoRequest, GradePhotoResponse
-from cropscout.v1.ingest_pb2 import RenderPreviewRequest
+from cropscout.v1.grader_pb2 import GradePhotoRequest, TrackCatchRequest
 
-from .analyses.schemas import (
-    Caution,
-    Diagnosis,
-    Finding,
-    GivenPose,
-    Location,
-    PhotoFacts,
-    Result,
-    Severity,
-)
-from .fields.layout import Layout
+from .analyses.results import Caution, Diagnosis, Finding, Result, Severity, count_labels
 
 
 def run_pipeline(
-    clients: Clients, photo: PhotoSource, pack: Pack, min_score: float | None = None
+    clients: Clients,
+    photo: PhotoSource,
+    pack: Pack,
+    min_score: float | None = None,
+    for_tracking: bool = False,
 ) -> Result:
     """`min_score` replaces the pack's thresholds, for drawing a precision-recall curve."""
     manifest, reference = pack.manifest, PackReference(digest=pack.digest)
+    threshold = manifest.threshold if min_score is None else min_score
     seen: DetectResponse | SegmentResponse
     if manifest.task == "regions":
         seen = clients.detector.Segment(SegmentRequest(photo=photo, pack=reference))
         detections, cover = list(seen.regions), dict(seen.cover)
     else:
-        request = DetectRequest(photo=photo, pack=reference, min_score=min_score)
-        seen = clients.detector.Detect(request)
-        detections, cover = _second_stage(clients, list(seen.candidates), pack), {}
-        detections.sort(key=lambda found: -found.score)
+        seen = clients.detector.Detect(
+            DetectRequest(
+                photo=photo, pack=reference, min_score=min_score, for_tracking=for_tracking
+            )
+        )
+        _reject_debris(clients, seen.candidates, pack)
+        _name_species(clients, [c for c in seen.candidates if c.detection.score >= threshold], pack)
+        detections, cover = (
+            sorted((c.detection for c in seen.candidates), key=lambda d: -d.score),
+            {},
+        )
 
-    threshold = manifest.threshold if min_score is None else min_score
     kept = (found for found in detections if found.score >= threshold)
     findings = [Finding.of(f"{pack.digest[:8]}-{n}", found) for n, found in enumerate(kept, 1)]
-    counts = Counter(finding.label for finding in findings)
     result = Result(
         findings=findings,
-        counts={label: counts[label] for label in manifest.counted_names},
+        counts=count_labels(findings, manifest.counted_names),
         cover={label: round(cover[label], 6) for label in manifest.label_names} if cover else None,
         warnings=[Caution.read(warning) for warning in seen.warnings],
     )
     if manifest.disease:
-        evidence = GradePhotoRequest(
-            pack=reference,
-            width=seen.width,
-            height=seen.height,
-            detections=detections,
-            cover=cover,
-            warnings=seen.warnings,
-        )
-        _add_grades(result, clients.grader.GradePhoto(evidence))
+        grade(clients, pack, result, (seen.width, seen.height), detections, cover)
+    if isinstance(seen, DetectResponse) and for_tracking:
+        faint = [*detections[len(findings) :], *seen.faint]
+        clues = TrackCatchRequest(landmarks=seen.landmarks, faint=faint, threshold=threshold)
+        result.reading = clues.SerializeToString()
     return result
 
 
-def locate(
+def grade(
     clients: Clients,
-    photo: PhotoSource,
-    facts: PhotoFacts,
+    pack: Pack,
     result: Result,
-    layout: Layout | None = None,
-    flight_pose: GivenPose | None = None,
+    size: tuple[int, int],
+    detections: Sequence[Detection],
+    cover: Mapping[str, float],
 ) -> None:
-    """The last step for an aerial pack: add to the result where the frame lies."""
-    result.reading = clients.geo.ReadFrame(
-        ReadFrameRequest(photo=photo)
-    ).reading.SerializeToString()
-    request = PlaceFramesRequest(
-        field=layout.as_message() if layout else None,
-        frames=[as_frame(facts.name, facts, result.reading, flight_pose)],
+    """Add the diagnosis and severity to a result."""
+    graded = clients.grader.GradePhoto(
+        GradePhotoRequest(
+            pack=PackReference(digest=pack.digest),
+            width=size[0],
+            height=size[1],
+            # Outlines play no part in it, and are most of the bytes.
+            detections=[
+                Detection(box=d.box, label=d.label, score=d.score, kind=d.kind) for d in detections
+            ],
+            cover=cover,
+            warnings=[PhotoWarning(**dict(warning)) for warning in result.warnings],
+        )
     )
-    result.location = Location.read(clients.geo.PlaceFrames(request).placements[0])
-
-
-def as_frame(name: str, facts: PhotoFacts, reading: bytes, flight_pose: GivenPose | None) -> Frame:
-    """What was given with the photo wins over what was given for the flight."""
-    pose = dict(facts.pose or ())
-    for given in filter(None, (flight_pose, facts.given_pose)):
-        pose |= given.model_dump(exclude_none=True)
-        if given.height_m is not None:
-            pose["height_source"] = "given"
-        if given.heading_deg is not None:
-            pose |= {"heading_source": "given", "heading_doubt_deg": None}
-    position = Position(**dict(facts.position)) if facts.position else None
-    return Frame(id=name, reading=Reading.FromString(reading), position=position, pose=Pose(**pose))
-
-
-def annotate(
-    clients: Clients, photo: PhotoSource, pack: Pack, result: Result, long_side_px: int
-) -> bytes:
-    """A JPEG of the photo with its findings drawn on it."""
-    request = RenderPreviewRequest(
-        photo=photo,
-        long_side_px=long_side_px,
-        detections=[finding.as_detection() for finding in result.findings],
-        colours={
-            each.name: int(each.colour[1:], 16) for each in pack.manifest.labels if each.colour
-        },
-    )
-    return clients.ingest.RenderPreview(request).jpeg
-
-
-def _add_grades(result: Result, graded: GradePhotoResponse) -> None:
     result.warnings = [Caution.read(warning) for warning in graded.warnings]
     result.diagnosis = Diagnosis.read(graded.diagnosis)
-    if graded.HasField("severity"):
-        result.severity = Severity.read(graded.severity)
+    result.severity = Severity.read(graded.severity) if graded.HasField("severity") else None
     if any(warning.code == WRONG_SUBJECT for warning in graded.warnings):
         # On a photo of something else, a lesion would itself be a false diagnosis.
         result.findings, result.counts, result.cover = [], None, None
 
 
-def _second_stage(clients: Clients, candidates: list[Candidate], pack: Pack) -> list[Detection]:
-    stage = pack.manifest.classifier
-    if stage is None:
-        return [candidate.detection for candidate in candidates]
-    sure = [candidate.detection for candidate in candidates if not candidate.crop]
-    for detection in sure:
-        detection.score = stage.combine(detection.score, 1)
-    doubtful = [candidate for candidate in candidates if candidate.crop]
-    if doubtful:
+def _reject_debris(clients: Clients, candidates: Sequence[Candidate], pack: Pack) -> None:
+    """Give each candidate its final score."""
+    if (stage := pack.manifest.classifier) is None:
+        return
+    for sure in (candidate.detection for candidate in candidates if not candidate.crop):
+        sure.score = stage.combine(sure.score, 1)
+    if doubtful := [candidate for candidate in candidates if candidate.crop]:
         crops = [candidate.crop for candidate in doubtful]
         request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops)
         verdicts = clients.classifier.Classify(request).verdicts
         for candidate, verdict in zip(doubtful, verdicts, strict=True):
             candidate.detection.label = verdict.label
             candidate.detection.score = stage.combine(candidate.detection.score, 1 - verdict.debris)
-    return sure + [candidate.detection for candidate in doubtful]
+
+
+def _name_species(clients: Clients, candidates: Sequence[Candidate], pack: Pack) -> None:
+    if pack.manifest.species is None:
+        return
+    for candidate in candidates:
+        candidate.detection.label = UNKNOWN
+    if large := [candidate for candidate in candidates if candidate.portrait]:
+        portraits = [candidate.portrait for candidate in large]
+        request = NameSpeciesRequest(pack=PackReference(digest=pack.digest), portraits=portraits)
+        namings = clients.classifier.NameSpecies(request).namings
+        for candidate, naming in zip(large, namings, strict=True):
+            candidate.detection.label, candidate.detection.species_score = (
+                naming.label,
+                naming.score,
+            )

@@ -1,12 +1,10 @@
 """Every table, for whatever works on the whole schema."""
 
-from .accounts import models as accounts
-from .analyses import models as analyses
-from .database import Record
-from .fields import models as fields
-from .flights import models as flights
-from .packs import models as packs
-from .surveys import models as surveys
+from importlib import import_module
 
-__all__ = ["accounts", "analyses", "fields", "flights", "metadata", "packs", "surveys"]
+from .database import Record
+
+_NOUNS = "accounts alerts analyses fields flights packs surveys teaching traps webhooks"
+for noun in _NOUNS.split():
+    import_module(f"{__package__}.{noun}.models")
 metadata = Record.metadata

@@ -19,6 +19,7 @@ from .fields.models import FieldRecord
 from .migrations import migrate
 from .packs.models import PackRecord
 from .tables import metadata
+from .traps.models import TrapRecord
 
 BATCH = 200
 
@@ -63,7 +64,7 @@ def _copy(source: Database, source_store: Store, target: Database, target_store:
             reading.connection(execution_options={"isolation_level": "REPEATABLE READ"})
         if not target.is_embedded:  # nothing may arrive between the check and the copy
             writing.execute(sa.text(f"LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE"))
-        for kind in (AnalysisRecord, PackRecord, FieldRecord):
+        for kind in (AnalysisRecord, PackRecord, FieldRecord, TrapRecord):
             if writing.scalar(sa.select(kind.id).limit(1)):
                 message = f"this installation already has {kind.__tablename__}"
                 raise CropScoutError(Code.CONFLICT, message)

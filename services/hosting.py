@@ -32,7 +32,7 @@ def build_services(
     builders: dict[str, Callable[[], Service]] = {
         "ingest": lambda: Ingest(store),
         "detector": lambda: Detector(store, library, runtime()),
-        "classifier": lambda: Classifier(library, runtime()),
+        "classifier": lambda: Classifier(library, runtime(), settings.workers),
         "grader": lambda: Grader(library),
         "geo": lambda: Geo(store),
     }

@@ -14,6 +14,8 @@ from cropscout.services.hosting import connect
 from cropscout.settings import Settings
 from deploy.stack.installations import Embedded, Stack
 
+SETTINGS = {"timezone": "Asia/Shanghai", "lease_seconds": 3, "webhook_networks": "127.0.0.1/32"}
+
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
 
@@ -42,13 +44,13 @@ def clients(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def embedded():
-    with Embedded(timezone="Asia/Shanghai", lease_seconds=3) as installation:
+    with Embedded(**SETTINGS) as installation:
         yield installation
 
 
 @pytest.fixture(scope="session")
 def stack():
-    with Stack(timezone="Asia/Shanghai", lease_seconds=3) as installation:
+    with Stack(**SETTINGS) as installation:
         yield installation
 
 

@@ -19,9 +19,11 @@ from cropscout.gateway.pipeline import run_pipeline
 from cropscout.packs.pack import Model
 from cropscout.photos import encode_jpeg
 from cropscout.synthetic.board import draw_board
+from cropscout.synthetic.season import draw_season
 from cropscout.v1.common_pb2 import PhotoSource
 
 MOTHS = 12
+CATCHES = [4, 2, 5, 0, 3, 1]
 
 
 @cache
@@ -100,6 +102,26 @@ def new_survey(api, pack, field=None, timezone=None, **fields):
     field = field or api.post("/v1/fields", json={"name": "a", "timezone": timezone}).json()["id"]
     wanted = {"field": field, "pack": pack, "date": "2026-07-01"} | fields
     return api.post("/v1/surveys", json=wanted).raise_for_status().json()
+
+
+@cache
+def season_photos():
+    """The board is changed before the fifth night. No moth is borderline for the shipped pack."""
+    return [encode_jpeg(pixels) for pixels in draw_season(CATCHES, [4], seed=5)]
+
+
+def new_trap(api, **fields):
+    wanted = {"name": "a", "timezone": "Asia/Shanghai"} | fields
+    return api.post("/v1/traps", json=wanted).raise_for_status().json()
+
+
+def send_night(api, trap, night, **fields):
+    at = f"2026-07-{night + 1:02}T06:00"
+    return upload(api, season_photos()[night], trap=trap["id"], taken_at=at, **fields).json()
+
+
+def series(api, trap, **query):
+    return api.get(f"/v1/traps/{trap['id']}/series", params=query).raise_for_status().json()
 
 
 def eventually(get, timeout_s=60):

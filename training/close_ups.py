@@ -18,6 +18,7 @@ from .scenes import Scene, Scenes, Source, log_uniform, moved, relit, turned, wa
 
 HEALTHY_SHARE = 0.1
 GRAFTED_SHARE = 0.1
+RESIZED_SHARE = 0.3
 MAX_LESION_SHARE = 0.3  # of the photo's side: a larger box holds more leaf than lesion
 
 
@@ -46,6 +47,9 @@ class CloseUps(Scenes):
     ) -> Scene:
         scene = source.scene
         zoom = log_uniform(rng, 0.55, 1.6) if spotted else log_uniform(rng, 0.6, 1.2)
+        if spotted and rng.random() < RESIZED_SHARE:  # or a lesion's size would tell its disease
+            own_px = np.median(scene.boxes.sizes) * source.to_working
+            zoom = float(np.clip(log_uniform(rng, 14, 80) / own_px, 0.5, 4))
         scale = source.to_working * detail * zoom * np.exp(rng.normal(0, 0.12, 2))
         # The box of a long streak says nothing of where it would lie once turned far.
         angle = rng.uniform(-0.8, 0.8) if spotted and rng.random() < 0.4 else rng.normal(0, 0.04)

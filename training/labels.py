@@ -1,6 +1,5 @@
 """Fit the labels of a data set to those of a pack or template."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.grades import MAX_GRADE, read_rows
-from cropscout.packs.outline import Label, Outline, Task
+from cropscout.packs.manifest import Manifest
+from cropscout.packs.outline import Label, Outline, Task, find_label
 
 from .dataset import Dataset
 
@@ -16,8 +16,10 @@ GRADES_FILE = "grades.csv"
 BACKGROUND = Label(name="background", role="background")
 
 
-def for_scoring(data: Dataset, outline: Outline) -> Dataset:
+def for_scoring(data: Dataset, outline: Manifest) -> Dataset:
     """With all of the pack's labels, in its order."""
+    if outline.species:
+        outline = outline.model_copy(update={"labels": outline.counted_labels})
     _check_task(data, outline.task)
     matches = _matches(data, outline)
     if None in matches:
@@ -81,15 +83,14 @@ def _matches(data: Dataset, outline: Outline) -> list[Label | None]:
     """By any of a label's names, or else by its colour. A lone label is that, however named."""
     if len(data.labels) == len(outline.labels) == 1:
         return list(outline.labels)
-    backgrounds = [label for label in outline.labels if label.role == "background"]
-    index = {BACKGROUND.name: backgrounds[0]} if backgrounds else {}
-    for field in ("colour", "latin", "chinese", "english", "name"):
-        index |= {_plain(key): each for each in outline.labels if (key := getattr(each, field))}
-    return [index.get(_plain(each.name)) or index.get(each.colour or "") for each in data.labels]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    by_colour = {label.colour: label for label in outline.labels if label.colour}
+    background = next((label for label in outline.labels if label.role == "background"), None)
+    return [
+        find_label(outline.labels, label.name)
+        or by_colour.get(label.colour or "")
+        or (background if label.name == BACKGROUND.name else None)
+        for label in data.labels
+    ]
 
 
 def _unknown(data: Dataset, matches: list[Label | None], outline: Outline) -> CropScoutError:

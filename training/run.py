@@ -17,7 +17,7 @@ from .card import write_card
 from .compact.recipe import train_compact
 from .dataset import Dataset
 from .evaluation import Evaluation, analyse, as_boxes, evaluate
-from .evaluation.boxes import fair_threshold
+from .evaluation.boxes import fair_threshold, sensitive_threshold
 from .export import assemble
 from .feeding import drawing_processes
 from .plan import Job, Plan
@@ -89,8 +89,9 @@ def _fingerprint(data: Dataset, plan: Plan) -> str:
 def _choose_thresholds(pack: Pack, validation: Dataset, settings: Settings) -> dict[str, float]:
     truths = [photo.boxes for photo in validation.photos]
     variants = {"detector": pack.revised(classifier=None), "classifier": pack}
+    choose = sensitive_threshold if pack.manifest.disease else fair_threshold
     return {
-        stage: fair_threshold(as_boxes(analyse(variant, validation, settings), validation), truths)
+        stage: choose(as_boxes(analyse(variant, validation, settings), validation), truths)
         for stage, variant in variants.items()
         if stage in pack.manifest.stages
     }

@@ -29,7 +29,7 @@ SIDE_PX = 160
 SOURCE_PX = 400
 MAX_PHOTOS = 400
 MAX_UNLIKE_PHOTOS = 80  # from each folder
-MARGIN = 1.0  # in log-odds, under the strangest few of the held-back photos
+MARGIN = 2.0  # in log-odds, under the strangest few of the held-back photos
 STRICTEST = 1.0
 
 
@@ -83,7 +83,7 @@ def train_subject(job: Job, validation: Dataset) -> Trained:
     odds = network.output(held[..., None, None]).detach().flatten()
     threshold = (odds.quantile(0.02) - MARGIN).clamp(-4, STRICTEST).sigmoid()
     details = [detail_of(view) for view in views[: len(own)]]
-    softest = min(0.97 * np.quantile(details, 0.005), 0.6 * np.median(details))
+    softest = min(0.93 * np.quantile(details, 0.005), 0.6 * np.median(details))
     fields = {
         "side_px": SIDE_PX,
         "threshold": round(float(threshold), 3),

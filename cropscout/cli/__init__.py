@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from cropscout.errors import CropScoutError, describe
 
-from . import accounts, aerial, analyze, disease, models, packs, serve, upkeep, upload
+from . import accounts, aerial, analyze, demo, disease, models, packs, serve, upkeep, upload
 
 app = typer.Typer(
     help="Crop pest and disease monitoring from field photos.",
@@ -15,11 +15,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (analyze.analyze, analyze.demo, serve.serve, upload.upload, disease.survey):
+for command in (analyze.analyze, demo.demo, serve.serve, upload.upload, disease.survey):
     app.command()(command)
 app.command("map")(aerial.map_flight)
 app.add_typer(aerial.markers, name="markers", no_args_is_help=True)
-for maker in (models.train, disease.calibrate, models.evaluate):
+for maker in (models.train, models.teach, disease.calibrate, models.evaluate):
     app.command(rich_help_panel="Packs")(maker)
 for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
     app.command(rich_help_panel="Administration")(chore)

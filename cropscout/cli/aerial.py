@@ -32,7 +32,8 @@ def map_flight(
     ] = None,
 ) -> None:
     """Map the damage on a flight's frames. Exits with 1 if any could not be analysed."""
-    from cropscout.gateway.analyses.schemas import Analysis, GivenPose, printable
+    from cropscout.gateway.analyses.facts import GivenPose, printable
+    from cropscout.gateway.analyses.schemas import Analysis
     from cropscout.gateway.fields.importing import import_layout
     from cropscout.gateway.fields.layout import Layout
     from cropscout.gateway.flights import mapping

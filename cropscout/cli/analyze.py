@@ -1,4 +1,4 @@
-"""`cropscout analyze` and `cropscout demo`."""
+"""`cropscout analyze`."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -22,7 +22,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Count or grade what is on photos. Exits with 1 if any of them could not be analysed."""
-    from cropscout.gateway.analyses.schemas import printable
+    from cropscout.gateway.analyses.facts import printable
     from cropscout.gateway.local import analyse_files
     from cropscout.packs.library import open_pack
     from cropscout.services.hosting import host_for
@@ -58,21 +58,3 @@ def analyze(
     if failures:
         output.err.print(f"{failures} of {len(photos)} photos could not be analysed.")
         raise Exit(1)
-
-
-def demo(
-    out: Annotated[Path, Option(file_okay=False, help="Where the files go.")] = Path(
-        "cropscout-demo"
-    ),
-) -> None:
-    """Draw a synthetic trap board and analyse it."""
-    from cropscout.photos import encode_jpeg
-    from cropscout.synthetic.board import draw_board
-
-    pixels, moths = draw_board()
-    out.mkdir(parents=True, exist_ok=True)
-    (photo := out / "synthetic-board.jpg").write_bytes(encode_jpeg(pixels))
-    print(f"Drew a synthetic board with {len(moths)} moths, a lure, a clip and leaves.")
-    analyze([photo], out=out)
-    print(f"The annotated picture is in {out}. A drawing says nothing about accuracy.")
-    print("Next, try a photo of your own: cropscout analyze PHOTO --out results")

@@ -127,7 +127,7 @@ def calibrate(
 
 
 def _analyse(photos: list[Path], pack: "Pack", clients: "Clients") -> dict[Path, "Analysis"]:
-    from cropscout.gateway.analyses.schemas import printable
+    from cropscout.gateway.analyses.facts import printable
     from cropscout.gateway.local import analyse_files
 
     found = {}

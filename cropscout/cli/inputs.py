@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.gateway.analyses.schemas import printable
+from cropscout.gateway.analyses.facts import printable
 from cropscout.photos import is_photo_file
 
 from . import output

@@ -47,9 +47,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train a pack. If DATA has a train subfolder, only that is read. Run it again to resume."""
-    if not importlib.util.find_spec("timm"):
-        message = "training needs the train extra: pip install '.[train]', or uv run --extra train"
-        raise CropScoutError(Code.UNAVAILABLE, message)
+    _require_train_extra("timm")
     from cropscout.packs.library import open_origin
     from cropscout.packs.pack import Pack
     from cropscout.training import labels
@@ -65,6 +63,9 @@ def train(
     outline = start.manifest if isinstance(start, Pack) else start
     if isinstance(start, Pack) and task not in (None, start.manifest.task):
         raise CropScoutError(Code.INVALID_REQUEST, f"{origin} finds {start.manifest.task}")
+    if isinstance(start, Pack):  # its species are taught again, once the detector has changed
+        start = start.revised(species=None)
+        outline = start.manifest
     dataset = read_dataset(data, "train")
     task = task or (outline.task if outline else dataset.task)
     dataset = labels.for_training(dataset, task, outline)
@@ -78,6 +79,42 @@ def train(
     _print_evaluation(held_back)
 
 
+def teach(
+    examples: Annotated[
+        Path, Argument(exists=True, file_okay=False, help="A folder of crops for each species.")
+    ],
+    out: Annotated[Path, Option(file_okay=False, help="The folder for the new pack.")],
+    origin: Annotated[
+        str,
+        Option("--from", help="The pack that finds the insects, or a template with their names."),
+    ] = "trap-insects",
+    name: Annotated[str | None, Option(help="The pack's name; by default the folder's.")] = None,
+    version: Annotated[str, Option(help="The pack's version.")] = "1",
+    min_length: Annotated[
+        float,
+        Option(min=0, max=2048, help="Smaller insects are unknown; in pixels at the working size."),
+    ] = 28,
+) -> None:
+    """Teach a pack to name species. If EXAMPLES has a teach subfolder, only that is read."""
+    _require_train_extra("safetensors")
+    from cropscout.packs.library import DEFAULT_PACK, open_origin, shipped_pack
+    from cropscout.packs.pack import Pack, check_vacant
+    from cropscout.training.plan import name_from
+    from cropscout.training.species.examples import read_examples
+    from cropscout.training.species.teaching import HEADING, teach_pack
+
+    check_vacant(out)
+    start, fields = open_origin(origin), {"name": name or name_from(out), "version": version}
+    base = (start if isinstance(start, Pack) else shipped_pack(DEFAULT_PACK)).revised(**fields)
+    outline = start.manifest if isinstance(start, Pack) else start
+    outline.require_insects()
+    found = read_examples(examples, "teach", outline.counted_labels)
+    with output.progress_bar() as progress:
+        taught = teach_pack(base, found, min_length, Settings(), progress)
+    taught.write_folder(out)
+    print(f"Wrote {out}.{taught.card.partition(HEADING)[2]}", end="")
+
+
 def evaluate(
     pack: Annotated[str, Argument(help="A shipped pack's name, or a pack's folder.")],
     data: Data,
@@ -86,16 +123,29 @@ def evaluate(
     """Score a pack through the serving code. If DATA has a test subfolder, only that is read."""
     from cropscout.packs.library import open_pack
     from cropscout.training import evaluation, labels
-    from cropscout.training.formats import read_dataset, split_folder
+    from cropscout.training.evaluation.species import evaluate_species
+    from cropscout.training.formats import has_labels, read_dataset, split_folder
+    from cropscout.training.species.examples import read_examples
 
     chosen = open_pack(pack)
-    dataset = labels.for_scoring(read_dataset(data, "test"), chosen.manifest)
-    dataset = labels.with_grades(dataset, split_folder(data, "test"))
-    result = evaluation.evaluate(chosen, dataset, Settings())
+    result: Evaluation
+    if chosen.manifest.species and not has_labels(data, "test"):
+        crops = read_examples(data, "test", chosen.manifest.counted_labels)
+        result = evaluate_species(chosen, crops, Settings())
+    else:
+        dataset = labels.for_scoring(read_dataset(data, "test"), chosen.manifest)
+        dataset = labels.with_grades(dataset, split_folder(data, "test"))
+        result = evaluation.evaluate(chosen, dataset, Settings())
     if json:
         print(result.model_dump_json())
     else:
         _print_evaluation(result)
+
+
+def _require_train_extra(module: str) -> None:
+    if not importlib.util.find_spec(module):
+        message = "this needs the train extra: pip install '.[train]', or ./run --extra train"
+        raise CropScoutError(Code.UNAVAILABLE, message)
 
 
 def _print_evaluation(result: "Evaluation") -> None:

@@ -7,7 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cropscout.gateway.analyses.schemas import Analysis, Result, printable
+from cropscout.gateway.analyses.facts import printable
+from cropscout.gateway.analyses.results import Result
+from cropscout.gateway.analyses.schemas import Analysis
 from cropscout.packs.outline import Outline
 from cropscout.sheets import ENCODING, as_text
 

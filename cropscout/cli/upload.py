@@ -74,7 +74,7 @@ def upload(
     url: Annotated[str, Option(envvar="CROPSCOUT_URL")] = "http://127.0.0.1:8000",
 ) -> None:
     """Send photos to a survey or flight on a server. Run it again to go on where it stopped."""
-    from cropscout.gateway.analyses.schemas import printable
+    from cropscout.gateway.analyses.facts import printable
     from cropscout.photos import read_file
 
     from .inputs import chosen_photos

@@ -4,10 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from .outline import Outline, Table
+from .outline import Label, Outline, Table
 
+UNKNOWN, DEBRIS = "unknown", "debris"
 LOWEST_SCORE = 0.01
-DOUBT_SHARE = 0.8  # a candidate this near the threshold keeps a photo from being called healthy
+DOUBT_SHARE = 0.85  # a candidate this near the threshold keeps a photo from being called healthy
 
 Score = Annotated[float, Field(ge=LOWEST_SCORE, le=1)]
 
@@ -39,6 +40,13 @@ class ClassifierStage(Stage):
         return float(detector_score ** (1 - self.weight) * not_debris**self.weight)
 
 
+class SpeciesStage(Stage):
+    labels: list[Label] = Field(min_length=1)
+    threshold: Score
+    side_px: int = Field(ge=16, le=512)
+    min_length_px: float = Field(ge=0, le=2048)
+
+
 class SubjectStage(Stage):
     threshold: Score
     side_px: int = Field(ge=16, le=512)
@@ -49,6 +57,7 @@ class Manifest(Outline):
     detector: DetectorStage | None = None
     segmenter: SegmenterStage | None = None
     classifier: ClassifierStage | None = None
+    species: SpeciesStage | None = None
     subject: SubjectStage | None = None
 
     @model_validator(mode="after")
@@ -57,7 +66,17 @@ class Manifest(Outline):
             raise ValueError("the task 'boxes' needs a [detector], and no [segmenter]")
         if self.task == "regions" and (self.detector or self.classifier or not self.segmenter):
             raise ValueError("the task 'regions' needs a [segmenter], and no stage for boxes")
+        if self.species and (self.task != "boxes" or self.disease):
+            raise ValueError("[species] needs the task 'boxes', and no [disease]")
+        if len(set(self.counted_names)) < len(self.counted_names):
+            raise ValueError(f"two species have the same name, or one is named {UNKNOWN}")
         return self
+
+    @property
+    def counted_labels(self) -> list[Label]:
+        return (
+            [*self.species.labels, Label(name=UNKNOWN)] if self.species else super().counted_labels
+        )
 
     @property
     def stages(self) -> dict[str, Stage]:

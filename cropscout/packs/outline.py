@@ -1,5 +1,7 @@
 """What a manifest says apart from its models. A template says only this."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -30,10 +32,29 @@ class Named(Table):
     eppo: Text | None = None
 
 
+class Development(Table):
+    base_c: float = Field(ge=-10, le=40)
+    degree_days: float = Field(gt=0, le=5000)
+
+
 class Label(Named):
+    eggs: list[Development] = Field([], max_length=8)
     role: Role | None = None
     colour: str | None = Field(None, pattern=r"^#[0-9a-f]{6}$")
     kinds: list[Named] = Field([], max_length=8)
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def find_label(labels: Sequence[Label], name: str) -> Label | None:
+    """By any of its names or its code, whatever the case, spaces and dashes."""
+    for field in ("name", "latin", "english", "chinese", "eppo"):
+        for label in labels:
+            if plain_name(getattr(label, field) or "") == plain_name(name) != "":
+                return label
+    return None
 
 
 class Scale(Table):
@@ -130,9 +151,13 @@ class Outline(Table):
         return [kind.name for label in self.labels for kind in label.kinds]
 
     @property
+    def counted_labels(self) -> list[Label]:
+        """Those that findings can have."""
+        return [label for label in self.labels if label.role != "background"]
+
+    @property
     def counted_names(self) -> list[str]:
-        """The labels that findings can have."""
-        return [label.name for label in self.labels if label.role != "background"]
+        return [label.name for label in self.counted_labels]
 
     def names_of(self, role: Role) -> list[str]:
         return [label.name for label in self.labels if label.role == role]
@@ -146,3 +171,13 @@ class Outline(Table):
         if self.aerial is None:
             raise CropScoutError(Code.INVALID_REQUEST, f"{self.name} does not map from the air")
         return self.aerial
+
+    def require_insects(self) -> None:
+        if self.task != "boxes" or self.disease:
+            raise CropScoutError(Code.INVALID_REQUEST, f"{self.name} does not count insects")
+
+    def next_version(self, letter: str) -> str:
+        """With the letter c, version 1 becomes 1-c1, and that 1-c2."""
+        earlier = re.fullmatch(rf"(.+)-{letter}(\d+)", self.version)
+        stem, number = (earlier[1], int(earlier[2])) if earlier else (self.version[:26], 0)
+        return f"{stem}-{letter}{number + 1}"

@@ -12,9 +12,10 @@ OUTPUTS = {
     "detector": {"boxes": [-1, 4], "scores": [-1, -1]},
     "segmenter": {"scores": [-1, -1, -1]},
     "classifier": {"scores": [-1]},
+    "species": {"scores": [-1]},
     "subject": {"scores": [1]},
 }
-MAX_BATCH = {"detector": 4, "segmenter": 4, "classifier": 256, "subject": 16}
+MAX_BATCH = {"detector": 4, "segmenter": 4, "classifier": 256, "species": 16, "subject": 16}
 
 
 class Runtime(Protocol):

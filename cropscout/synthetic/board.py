@@ -1,9 +1,11 @@
 """A whole synthetic trap board whose moths are known."""
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from cropscout.arrays import Floats, Pixels
 
@@ -18,16 +20,27 @@ def draw_board(
     moth_count: int = 24, size: tuple[int, int] = (1536, 1152), seed: int = 0
 ) -> tuple[Pixels, Floats]:
     """The picture and its moths' boxes. Each thing has a cell of its own, so none overlap."""
-    rng, (width, height) = np.random.default_rng(seed), size
-    light = cv2.resize(1 + 0.025 * blotches(rng, 4), size)[..., None]
-    pixels = (light * np.array([222, 226, 218], np.float32)).clip(0, 255).astype(np.uint8)
-    clutter.print_grid(pixels, width / 9, 0, rng)
-
-    pitch = math.sqrt(width * height / (1.5 * (moth_count + len(DEBRIS)) + 10))
-    cells = np.mgrid[: int(width / pitch), : int(height / pitch)].reshape(2, -1).T
-    places = iter((rng.permutation(cells) + rng.uniform(0.4, 0.6, cells.shape)) * pitch)
+    rng, width = np.random.default_rng(seed), size[0]
+    pixels = bare_board(size, rng)
+    places, pitch = free_places(moth_count + len(DEBRIS), size, rng)
     for draw in DEBRIS:
         draw(rng).lay_on(pixels, next(places), min(0.7 * pitch, width / 12), rng)
     lengths = min(0.6 * pitch, width / 20) * rng.uniform(0.8, 1.1, moth_count)
     boxes = [draw_moth(rng).lay_on(pixels, next(places), length, rng) for length in lengths]
     return cv2.GaussianBlur(pixels, (0, 0), 0.7), np.array(boxes).reshape(-1, 4)
+
+
+def bare_board(size: tuple[int, int], rng: Generator) -> Pixels:
+    light = cv2.resize(1 + 0.025 * blotches(rng, 4), size)[..., None]
+    pixels: Pixels = (light * np.array([222, 226, 218], np.float32)).clip(0, 255).astype(np.uint8)
+    clutter.print_grid(pixels, size[0] / 9, 0, rng)
+    return pixels
+
+
+def free_places(
+    count: int, size: tuple[int, int], rng: Generator
+) -> tuple[Iterator[Floats], float]:
+    """At least this many, and about how far apart they are."""
+    pitch = math.sqrt(size[0] * size[1] / (1.5 * count + 10))
+    cells = np.mgrid[: int(size[0] / pitch), : int(size[1] / pitch)].reshape(2, -1).T
+    return iter((rng.permutation(cells) + rng.uniform(0.4, 0.6, cells.shape)) * pitch), pitch

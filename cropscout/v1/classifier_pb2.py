@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from cropscout.v1 import common_pb2 as cropscout_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63ropscout/v1/classifier.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"K\n\x0f\x43lassifyRequest\x12)\n\x04pack\x18\x01 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\x12\r\n\x05\x63rops\x18\x02 \x03(\x0c\";\n\x10\x43lassifyResponse\x12\'\n\x08verdicts\x18\x01 \x03(\x0b\x32\x15.cropscout.v1.Verdict\"(\n\x07Verdict\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65\x62ris\x18\x02 \x01(\x02\x32^\n\x11\x43lassifierService\x12I\n\x08\x43lassify\x12\x1d.cropscout.v1.ClassifyRequest\x1a\x1e.cropscout.v1.ClassifyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63ropscout/v1/classifier.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"K\n\x0f\x43lassifyRequest\x12)\n\x04pack\x18\x01 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\x12\r\n\x05\x63rops\x18\x02 \x03(\x0c\";\n\x10\x43lassifyResponse\x12\'\n\x08verdicts\x18\x01 \x03(\x0b\x32\x15.cropscout.v1.Verdict\"(\n\x07Verdict\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65\x62ris\x18\x02 \x01(\x02\"R\n\x12NameSpeciesRequest\x12)\n\x04pack\x18\x01 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\x12\x11\n\tportraits\x18\x02 \x03(\x0c\"<\n\x13NameSpeciesResponse\x12%\n\x07namings\x18\x01 \x03(\x0b\x32\x14.cropscout.v1.Naming\"9\n\x06Naming\x12\r\n\x05label\x18\x01 \x01(\t\x12\x11\n\tlikeliest\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x02\x32\xb2\x01\n\x11\x43lassifierService\x12I\n\x08\x43lassify\x12\x1d.cropscout.v1.ClassifyRequest\x1a\x1e.cropscout.v1.ClassifyResponse\x12R\n\x0bNameSpecies\x12 .cropscout.v1.NameSpeciesRequest\x1a!.cropscout.v1.NameSpeciesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,6 +38,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSIFYRESPONSE']._serialized_end=210
   _globals['_VERDICT']._serialized_start=212
   _globals['_VERDICT']._serialized_end=252
-  _globals['_CLASSIFIERSERVICE']._serialized_start=254
-  _globals['_CLASSIFIERSERVICE']._serialized_end=348
+  _globals['_NAMESPECIESREQUEST']._serialized_start=254
+  _globals['_NAMESPECIESREQUEST']._serialized_end=336
+  _globals['_NAMESPECIESRESPONSE']._serialized_start=338
+  _globals['_NAMESPECIESRESPONSE']._serialized_end=398
+  _globals['_NAMING']._serialized_start=400
+  _globals['_NAMING']._serialized_end=457
+  _globals['_CLASSIFIERSERVICE']._serialized_start=460
+  _globals['_CLASSIFIERSERVICE']._serialized_end=638
 # @@protoc_insertion_point(module_scope)

@@ -90,3 +90,79 @@ class Verdict(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class NameSpeciesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PACK_FIELD_NUMBER: _builtins.int
+    PORTRAITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def pack(self) -> _common_pb2.PackReference: ...
+    @_builtins.property
+    def portraits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Photos of any size, each filled by one insect."""
+
+    def __init__(
+        self,
+        *,
+        pack: _common_pb2.PackReference | None = ...,
+        portraits: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pack", b"pack"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pack", b"pack", "portraits", b"portraits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameSpeciesRequest: _TypeAlias = NameSpeciesRequest  # noqa: Y015
+
+@_typing.final
+class NameSpeciesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def namings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Naming]:
+        """One for each portrait, in order."""
+
+    def __init__(
+        self,
+        *,
+        namings: _abc.Iterable[Global___Naming] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["namings", b"namings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameSpeciesResponse: _TypeAlias = NameSpeciesResponse  # noqa: Y015
+
+@_typing.final
+class Naming(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    LIKELIEST_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    """A species of the pack, or "unknown"."""
+    likeliest: _builtins.str
+    """The nearest species, however far it is."""
+    score: _builtins.float
+    """From 0 to 1."""
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        likeliest: _builtins.str = ...,
+        score: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "likeliest", b"likeliest", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Naming: _TypeAlias = Naming  # noqa: Y015

@@ -40,6 +40,11 @@ class ClassifierServiceStub:
                 request_serializer=cropscout_dot_v1_dot_classifier__pb2.ClassifyRequest.SerializeToString,
                 response_deserializer=cropscout_dot_v1_dot_classifier__pb2.ClassifyResponse.FromString,
                 _registered_method=True)
+        self.NameSpecies = channel.unary_unary(
+                '/cropscout.v1.ClassifierService/NameSpecies',
+                request_serializer=cropscout_dot_v1_dot_classifier__pb2.NameSpeciesRequest.SerializeToString,
+                response_deserializer=cropscout_dot_v1_dot_classifier__pb2.NameSpeciesResponse.FromString,
+                _registered_method=True)
 
 
 class ClassifierServiceServicer:
@@ -52,6 +57,13 @@ class ClassifierServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def NameSpecies(self, request, context):
+        """For a pack that was taught species.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ClassifierServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -59,6 +71,11 @@ def add_ClassifierServiceServicer_to_server(servicer, server):
                     servicer.Classify,
                     request_deserializer=cropscout_dot_v1_dot_classifier__pb2.ClassifyRequest.FromString,
                     response_serializer=cropscout_dot_v1_dot_classifier__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'NameSpecies': grpc.unary_unary_rpc_method_handler(
+                    servicer.NameSpecies,
+                    request_deserializer=cropscout_dot_v1_dot_classifier__pb2.NameSpeciesRequest.FromString,
+                    response_serializer=cropscout_dot_v1_dot_classifier__pb2.NameSpeciesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -89,6 +106,33 @@ class ClassifierService:
             '/cropscout.v1.ClassifierService/Classify',
             cropscout_dot_v1_dot_classifier__pb2.ClassifyRequest.SerializeToString,
             cropscout_dot_v1_dot_classifier__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NameSpecies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cropscout.v1.ClassifierService/NameSpecies',
+            cropscout_dot_v1_dot_classifier__pb2.NameSpeciesRequest.SerializeToString,
+            cropscout_dot_v1_dot_classifier__pb2.NameSpeciesResponse.FromString,
             options,
             channel_credentials,
             insecure,

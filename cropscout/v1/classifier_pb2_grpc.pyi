@@ -34,6 +34,8 @@ class ClassifierServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ClassifierServiceAsyncStub: ...
     Classify: _grpc.UnaryUnaryMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]
+    NameSpecies: _grpc.UnaryUnaryMultiCallable[_classifier_pb2.NameSpeciesRequest, _classifier_pb2.NameSpeciesResponse]
+    """For a pack that was taught species."""
 
 @_typing.type_check_only
 class ClassifierServiceAsyncStub(ClassifierServiceStub):
@@ -41,6 +43,8 @@ class ClassifierServiceAsyncStub(ClassifierServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Classify: _aio.UnaryUnaryMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]  # type: ignore[assignment]
+    NameSpecies: _aio.UnaryUnaryMultiCallable[_classifier_pb2.NameSpeciesRequest, _classifier_pb2.NameSpeciesResponse]  # type: ignore[assignment]
+    """For a pack that was taught species."""
 
 class ClassifierServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs a pack's second stage."""
@@ -51,5 +55,13 @@ class ClassifierServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _classifier_pb2.ClassifyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_classifier_pb2.ClassifyResponse, _abc.Awaitable[_classifier_pb2.ClassifyResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def NameSpecies(
+        self,
+        request: _classifier_pb2.NameSpeciesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_classifier_pb2.NameSpeciesResponse, _abc.Awaitable[_classifier_pb2.NameSpeciesResponse]]:
+        """For a pack that was taught species."""
 
 def add_ClassifierServiceServicer_to_server(servicer: ClassifierServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

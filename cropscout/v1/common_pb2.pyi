@@ -139,11 +139,14 @@ class Detection(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     POLYGONS_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    SPECIES_SCORE_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     score: _builtins.float
     """From 0 to 1."""
     kind: _builtins.str
     """For a region whose label has kinds: the likeliest."""
+    species_score: _builtins.float
+    """How like its nearest species it is, if it was compared with them."""
     @_builtins.property
     def box(self) -> Global___Box: ...
     @_builtins.property
@@ -158,12 +161,15 @@ class Detection(_message.Message):
         score: _builtins.float = ...,
         polygons: _abc.Iterable[Global___Ring] | None = ...,
         kind: _builtins.str = ...,
+        species_score: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_species_score", b"_species_score", "box", b"box", "species_score", b"species_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "kind", b"kind", "label", b"label", "polygons", b"polygons", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_species_score", b"_species_score", "box", b"box", "kind", b"kind", "label", b"label", "polygons", b"polygons", "score", b"score", "species_score", b"species_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__species_score: _TypeAlias = _typing.Literal["species_score"]  # noqa: Y015
+    _WhichOneofArgType__species_score: _TypeAlias = _typing.Literal["_species_score", b"_species_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__species_score) -> _WhichOneofReturnType__species_score | None: ...
 
 Global___Detection: _TypeAlias = Detection  # noqa: Y015
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from cropscout.v1 import common_pb2 as cropscout_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63ropscout/v1/detector.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"\x8a\x01\n\rDetectRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12)\n\x04pack\x18\x02 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\x12\x16\n\tmin_score\x18\x03 \x01(\x02H\x00\x88\x01\x01\x42\x0c\n\n_min_score\"\x85\x01\n\x0e\x44\x65tectResponse\x12+\n\ncandidates\x18\x01 \x03(\x0b\x32\x17.cropscout.v1.Candidate\x12\'\n\x08warnings\x18\x02 \x03(\x0b\x32\x15.cropscout.v1.Warning\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\"E\n\tCandidate\x12*\n\tdetection\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.Detection\x12\x0c\n\x04\x63rop\x18\x02 \x01(\x0c\"e\n\x0eSegmentRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12)\n\x04pack\x18\x02 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\"\xea\x01\n\x0fSegmentResponse\x12(\n\x07regions\x18\x01 \x03(\x0b\x32\x17.cropscout.v1.Detection\x12\x37\n\x05\x63over\x18\x02 \x03(\x0b\x32(.cropscout.v1.SegmentResponse.CoverEntry\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.cropscout.v1.Warning\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x1a,\n\nCoverEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x32\x9e\x01\n\x0f\x44\x65tectorService\x12\x43\n\x06\x44\x65tect\x12\x1b.cropscout.v1.DetectRequest\x1a\x1c.cropscout.v1.DetectResponse\x12\x46\n\x07Segment\x12\x1c.cropscout.v1.SegmentRequest\x1a\x1d.cropscout.v1.SegmentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63ropscout/v1/detector.proto\x12\x0c\x63ropscout.v1\x1a\x19\x63ropscout/v1/common.proto\"\xa0\x01\n\rDetectRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12)\n\x04pack\x18\x02 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\x12\x16\n\tmin_score\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\x14\n\x0c\x66or_tracking\x18\x04 \x01(\x08\x42\x0c\n\n_min_score\"\xc0\x01\n\x0e\x44\x65tectResponse\x12+\n\ncandidates\x18\x01 \x03(\x0b\x32\x17.cropscout.v1.Candidate\x12\'\n\x08warnings\x18\x02 \x03(\x0b\x32\x15.cropscout.v1.Warning\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\x12\x11\n\tlandmarks\x18\x05 \x01(\x0c\x12&\n\x05\x66\x61int\x18\x06 \x03(\x0b\x32\x17.cropscout.v1.Detection\"W\n\tCandidate\x12*\n\tdetection\x18\x01 \x01(\x0b\x32\x17.cropscout.v1.Detection\x12\x0c\n\x04\x63rop\x18\x02 \x01(\x0c\x12\x10\n\x08portrait\x18\x03 \x01(\x0c\"e\n\x0eSegmentRequest\x12(\n\x05photo\x18\x01 \x01(\x0b\x32\x19.cropscout.v1.PhotoSource\x12)\n\x04pack\x18\x02 \x01(\x0b\x32\x1b.cropscout.v1.PackReference\"\xea\x01\n\x0fSegmentResponse\x12(\n\x07regions\x18\x01 \x03(\x0b\x32\x17.cropscout.v1.Detection\x12\x37\n\x05\x63over\x18\x02 \x03(\x0b\x32(.cropscout.v1.SegmentResponse.CoverEntry\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.cropscout.v1.Warning\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x1a,\n\nCoverEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x32\x9e\x01\n\x0f\x44\x65tectorService\x12\x43\n\x06\x44\x65tect\x12\x1b.cropscout.v1.DetectRequest\x1a\x1c.cropscout.v1.DetectResponse\x12\x46\n\x07Segment\x12\x1c.cropscout.v1.SegmentRequest\x1a\x1d.cropscout.v1.SegmentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,17 +35,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SEGMENTRESPONSE_COVERENTRY']._loaded_options = None
   _globals['_SEGMENTRESPONSE_COVERENTRY']._serialized_options = b'8\001'
   _globals['_DETECTREQUEST']._serialized_start=73
-  _globals['_DETECTREQUEST']._serialized_end=211
-  _globals['_DETECTRESPONSE']._serialized_start=214
-  _globals['_DETECTRESPONSE']._serialized_end=347
-  _globals['_CANDIDATE']._serialized_start=349
-  _globals['_CANDIDATE']._serialized_end=418
-  _globals['_SEGMENTREQUEST']._serialized_start=420
-  _globals['_SEGMENTREQUEST']._serialized_end=521
-  _globals['_SEGMENTRESPONSE']._serialized_start=524
-  _globals['_SEGMENTRESPONSE']._serialized_end=758
-  _globals['_SEGMENTRESPONSE_COVERENTRY']._serialized_start=714
-  _globals['_SEGMENTRESPONSE_COVERENTRY']._serialized_end=758
-  _globals['_DETECTORSERVICE']._serialized_start=761
-  _globals['_DETECTORSERVICE']._serialized_end=919
+  _globals['_DETECTREQUEST']._serialized_end=233
+  _globals['_DETECTRESPONSE']._serialized_start=236
+  _globals['_DETECTRESPONSE']._serialized_end=428
+  _globals['_CANDIDATE']._serialized_start=430
+  _globals['_CANDIDATE']._serialized_end=517
+  _globals['_SEGMENTREQUEST']._serialized_start=519
+  _globals['_SEGMENTREQUEST']._serialized_end=620
+  _globals['_SEGMENTRESPONSE']._serialized_start=623
+  _globals['_SEGMENTRESPONSE']._serialized_end=857
+  _globals['_SEGMENTRESPONSE_COVERENTRY']._serialized_start=813
+  _globals['_SEGMENTRESPONSE_COVERENTRY']._serialized_end=857
+  _globals['_DETECTORSERVICE']._serialized_start=860
+  _globals['_DETECTORSERVICE']._serialized_end=1018
 # @@protoc_insertion_point(module_scope)

@@ -26,8 +26,11 @@ class DetectRequest(_message.Message):
     PHOTO_FIELD_NUMBER: _builtins.int
     PACK_FIELD_NUMBER: _builtins.int
     MIN_SCORE_FIELD_NUMBER: _builtins.int
+    FOR_TRACKING_FIELD_NUMBER: _builtins.int
     min_score: _builtins.float
     """From 0.01 to 1. If unset, the lowest score that could still bear on the result."""
+    for_tracking: _builtins.bool
+    """For GraderService.TrackCatch: also give the landmarks, and the faint candidates."""
     @_builtins.property
     def photo(self) -> _common_pb2.PhotoSource: ...
     @_builtins.property
@@ -38,10 +41,11 @@ class DetectRequest(_message.Message):
         photo: _common_pb2.PhotoSource | None = ...,
         pack: _common_pb2.PackReference | None = ...,
         min_score: _builtins.float | None = ...,
+        for_tracking: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "min_score", b"min_score", "pack", b"pack", "photo", b"photo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "min_score", b"min_score", "pack", b"pack", "photo", b"photo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "for_tracking", b"for_tracking", "min_score", b"min_score", "pack", b"pack", "photo", b"photo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
@@ -57,15 +61,22 @@ class DetectResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
+    FAINT_FIELD_NUMBER: _builtins.int
     width: _builtins.int
     """Of the upright photo."""
     height: _builtins.int
+    landmarks: _builtins.bytes
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
         """Best first, after suppression. Their number is not capped."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def faint(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Detection]:
+        """Under min_score."""
+
     def __init__(
         self,
         *,
@@ -73,10 +84,12 @@ class DetectResponse(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         width: _builtins.int = ...,
         height: _builtins.int = ...,
+        landmarks: _builtins.bytes = ...,
+        faint: _abc.Iterable[_common_pb2.Detection] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "height", b"height", "warnings", b"warnings", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "faint", b"faint", "height", b"height", "landmarks", b"landmarks", "warnings", b"warnings", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -88,8 +101,11 @@ class Candidate(_message.Message):
 
     DETECTION_FIELD_NUMBER: _builtins.int
     CROP_FIELD_NUMBER: _builtins.int
+    PORTRAIT_FIELD_NUMBER: _builtins.int
     crop: _builtins.bytes
     """For ClassifierService. Empty if the box needs no second stage."""
+    portrait: _builtins.bytes
+    """For NameSpecies. Empty if the pack has no species, or the insect is too small to be one."""
     @_builtins.property
     def detection(self) -> _common_pb2.Detection: ...
     def __init__(
@@ -97,10 +113,11 @@ class Candidate(_message.Message):
         *,
         detection: _common_pb2.Detection | None = ...,
         crop: _builtins.bytes = ...,
+        portrait: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "detection", b"detection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["crop", b"crop", "detection", b"detection", "portrait", b"portrait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

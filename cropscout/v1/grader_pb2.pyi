@@ -625,3 +625,311 @@ class SumProgressResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__audpc) -> _WhichOneofReturnType__audpc | None: ...
 
 Global___SumProgressResponse: _TypeAlias = SumProgressResponse  # noqa: Y015
+
+@_typing.final
+class TrackCatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HISTORY_FIELD_NUMBER: _builtins.int
+    EARLIER_LANDMARKS_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    FAINT_FIELD_NUMBER: _builtins.int
+    DISMISSED_FIELD_NUMBER: _builtins.int
+    CHANGE_IS_RECORDED_FIELD_NUMBER: _builtins.int
+    history: _builtins.bytes
+    """From the reply for the trap's photo before this one. Empty for its first photo."""
+    earlier_landmarks: _builtins.bytes
+    """Of the photo before, from Detect."""
+    landmarks: _builtins.bytes
+    width: _builtins.int
+    height: _builtins.int
+    threshold: _builtins.float
+    """The score that those needed."""
+    change_is_recorded: _builtins.bool
+    """Staff say that they changed the board since the photo before. That holds unless the insects
+    are plainly the same, since such times are often rough.
+    """
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Detection]: ...
+    @_builtins.property
+    def faint(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Detection]:
+        """Candidates under that score. One that a later photo shows a little better is not new."""
+
+    @_builtins.property
+    def dismissed(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Detection]:
+        """Findings that a person removed. They are not new on later photos either."""
+
+    def __init__(
+        self,
+        *,
+        history: _builtins.bytes = ...,
+        earlier_landmarks: _builtins.bytes = ...,
+        landmarks: _builtins.bytes = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        findings: _abc.Iterable[_common_pb2.Detection] | None = ...,
+        threshold: _builtins.float = ...,
+        faint: _abc.Iterable[_common_pb2.Detection] | None = ...,
+        dismissed: _abc.Iterable[_common_pb2.Detection] | None = ...,
+        change_is_recorded: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change_is_recorded", b"change_is_recorded", "dismissed", b"dismissed", "earlier_landmarks", b"earlier_landmarks", "faint", b"faint", "findings", b"findings", "height", b"height", "history", b"history", "landmarks", b"landmarks", "threshold", b"threshold", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrackCatchRequest: _TypeAlias = TrackCatchRequest  # noqa: Y015
+
+@_typing.final
+class TrackCatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NEW_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    BOARD_CHANGED_FIELD_NUMBER: _builtins.int
+    BOARD_RETURNED_FIELD_NUMBER: _builtins.int
+    FILL_PERCENT_FIELD_NUMBER: _builtins.int
+    history: _builtins.bytes
+    board_changed: _builtins.bool
+    """The insects of the photo before are gone."""
+    board_returned: _builtins.bool
+    """The board is back that the photo before had seemed to replace."""
+    fill_percent: _builtins.float
+    """The share of the frame under the board's insects."""
+    @_builtins.property
+    def new(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The positions in `findings` of those that are new."""
+
+    def __init__(
+        self,
+        *,
+        new: _abc.Iterable[_builtins.int] | None = ...,
+        history: _builtins.bytes = ...,
+        board_changed: _builtins.bool = ...,
+        board_returned: _builtins.bool = ...,
+        fill_percent: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board_changed", b"board_changed", "board_returned", b"board_returned", "fill_percent", b"fill_percent", "history", b"history", "new", b"new"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrackCatchResponse: _TypeAlias = TrackCatchResponse  # noqa: Y015
+
+@_typing.final
+class TraceSeasonRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HAULS_FIELD_NUMBER: _builtins.int
+    EGGS_FIELD_NUMBER: _builtins.int
+    TEMPERATURES_FIELD_NUMBER: _builtins.int
+    MIN_LAYING_DELAY_DAYS_FIELD_NUMBER: _builtins.int
+    MAX_LAYING_DELAY_DAYS_FIELD_NUMBER: _builtins.int
+    min_laying_delay_days: _builtins.int
+    max_laying_delay_days: _builtins.int
+    @_builtins.property
+    def hauls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Haul]:
+        """Oldest first."""
+
+    @_builtins.property
+    def eggs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Development]:
+        """With these, each peak gets a window for egg hatch."""
+
+    @_builtins.property
+    def temperatures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Temperature]: ...
+    def __init__(
+        self,
+        *,
+        hauls: _abc.Iterable[Global___Haul] | None = ...,
+        eggs: _abc.Iterable[Global___Development] | None = ...,
+        temperatures: _abc.Iterable[Global___Temperature] | None = ...,
+        min_laying_delay_days: _builtins.int = ...,
+        max_laying_delay_days: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eggs", b"eggs", "hauls", b"hauls", "max_laying_delay_days", b"max_laying_delay_days", "min_laying_delay_days", b"min_laying_delay_days", "temperatures", b"temperatures"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TraceSeasonRequest: _TypeAlias = TraceSeasonRequest  # noqa: Y015
+
+@_typing.final
+class Haul(_message.Message):
+    """The new catches of one reading. Days count from 1 January of the year 1, which is day 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_DAY_FIELD_NUMBER: _builtins.int
+    LAST_DAY_FIELD_NUMBER: _builtins.int
+    CATCH_FIELD_NUMBER: _builtins.int
+    BOARD_FULL_FIELD_NUMBER: _builtins.int
+    first_day: _builtins.int
+    last_day: _builtins.int
+    catch: _builtins.float
+    board_full: _builtins.bool
+    def __init__(
+        self,
+        *,
+        first_day: _builtins.int = ...,
+        last_day: _builtins.int = ...,
+        catch: _builtins.float = ...,
+        board_full: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board_full", b"board_full", "catch", b"catch", "first_day", b"first_day", "last_day", b"last_day"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Haul: _TypeAlias = Haul  # noqa: Y015
+
+@_typing.final
+class Development(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_C_FIELD_NUMBER: _builtins.int
+    DEGREE_DAYS_FIELD_NUMBER: _builtins.int
+    base_c: _builtins.float
+    degree_days: _builtins.float
+    def __init__(
+        self,
+        *,
+        base_c: _builtins.float = ...,
+        degree_days: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_c", b"base_c", "degree_days", b"degree_days"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Development: _TypeAlias = Development  # noqa: Y015
+
+@_typing.final
+class Temperature(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: _builtins.int
+    MEAN_C_FIELD_NUMBER: _builtins.int
+    day: _builtins.int
+    mean_c: _builtins.float
+    def __init__(
+        self,
+        *,
+        day: _builtins.int = ...,
+        mean_c: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["day", b"day", "mean_c", b"mean_c"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Temperature: _TypeAlias = Temperature  # noqa: Y015
+
+@_typing.final
+class TraceSeasonResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAYS_FIELD_NUMBER: _builtins.int
+    FIRST_CATCH_DAY_FIELD_NUMBER: _builtins.int
+    PEAKS_FIELD_NUMBER: _builtins.int
+    first_catch_day: _builtins.int
+    @_builtins.property
+    def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___CatchDay]:
+        """Only those that a haul covers, in order."""
+
+    @_builtins.property
+    def peaks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Peak]: ...
+    def __init__(
+        self,
+        *,
+        days: _abc.Iterable[Global___CatchDay] | None = ...,
+        first_catch_day: _builtins.int | None = ...,
+        peaks: _abc.Iterable[Global___Peak] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_first_catch_day", b"_first_catch_day", "first_catch_day", b"first_catch_day"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_catch_day", b"_first_catch_day", "days", b"days", "first_catch_day", b"first_catch_day", "peaks", b"peaks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__first_catch_day: _TypeAlias = _typing.Literal["first_catch_day"]  # noqa: Y015
+    _WhichOneofArgType__first_catch_day: _TypeAlias = _typing.Literal["_first_catch_day", b"_first_catch_day"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_catch_day) -> _WhichOneofReturnType__first_catch_day | None: ...
+
+Global___TraceSeasonResponse: _TypeAlias = TraceSeasonResponse  # noqa: Y015
+
+@_typing.final
+class CatchDay(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: _builtins.int
+    CATCH_FIELD_NUMBER: _builtins.int
+    IS_SPREAD_FIELD_NUMBER: _builtins.int
+    BOARD_FULL_FIELD_NUMBER: _builtins.int
+    day: _builtins.int
+    catch: _builtins.float
+    is_spread: _builtins.bool
+    """It is an even share of a haul of several days."""
+    board_full: _builtins.bool
+    def __init__(
+        self,
+        *,
+        day: _builtins.int = ...,
+        catch: _builtins.float = ...,
+        is_spread: _builtins.bool = ...,
+        board_full: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board_full", b"board_full", "catch", b"catch", "day", b"day", "is_spread", b"is_spread"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatchDay: _TypeAlias = CatchDay  # noqa: Y015
+
+@_typing.final
+class Peak(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: _builtins.int
+    CATCH_FIELD_NUMBER: _builtins.int
+    HATCH_FIRST_DAY_FIELD_NUMBER: _builtins.int
+    HATCH_LAST_DAY_FIELD_NUMBER: _builtins.int
+    HATCH_IS_EXTRAPOLATED_FIELD_NUMBER: _builtins.int
+    day: _builtins.int
+    catch: _builtins.float
+    hatch_first_day: _builtins.int
+    """Unset if the temperatures do not reach that far."""
+    hatch_last_day: _builtins.int
+    hatch_is_extrapolated: _builtins.bool
+    """Days with no temperature took the mean of the week before."""
+    def __init__(
+        self,
+        *,
+        day: _builtins.int = ...,
+        catch: _builtins.float = ...,
+        hatch_first_day: _builtins.int | None = ...,
+        hatch_last_day: _builtins.int | None = ...,
+        hatch_is_extrapolated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hatch_first_day", b"_hatch_first_day", "_hatch_last_day", b"_hatch_last_day", "hatch_first_day", b"hatch_first_day", "hatch_last_day", b"hatch_last_day"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hatch_first_day", b"_hatch_first_day", "_hatch_last_day", b"_hatch_last_day", "catch", b"catch", "day", b"day", "hatch_first_day", b"hatch_first_day", "hatch_is_extrapolated", b"hatch_is_extrapolated", "hatch_last_day", b"hatch_last_day"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__hatch_first_day: _TypeAlias = _typing.Literal["hatch_first_day"]  # noqa: Y015
+    _WhichOneofArgType__hatch_first_day: _TypeAlias = _typing.Literal["_hatch_first_day", b"_hatch_first_day"]  # noqa: Y015
+    _WhichOneofReturnType__hatch_last_day: _TypeAlias = _typing.Literal["hatch_last_day"]  # noqa: Y015
+    _WhichOneofArgType__hatch_last_day: _TypeAlias = _typing.Literal["_hatch_last_day", b"_hatch_last_day"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hatch_first_day) -> _WhichOneofReturnType__hatch_first_day | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hatch_last_day) -> _WhichOneofReturnType__hatch_last_day | None: ...
+
+Global___Peak: _TypeAlias = Peak  # noqa: Y015

@@ -55,6 +55,16 @@ class GraderServiceStub:
                 request_serializer=cropscout_dot_v1_dot_grader__pb2.SumProgressRequest.SerializeToString,
                 response_deserializer=cropscout_dot_v1_dot_grader__pb2.SumProgressResponse.FromString,
                 _registered_method=True)
+        self.TrackCatch = channel.unary_unary(
+                '/cropscout.v1.GraderService/TrackCatch',
+                request_serializer=cropscout_dot_v1_dot_grader__pb2.TrackCatchRequest.SerializeToString,
+                response_deserializer=cropscout_dot_v1_dot_grader__pb2.TrackCatchResponse.FromString,
+                _registered_method=True)
+        self.TraceSeason = channel.unary_unary(
+                '/cropscout.v1.GraderService/TraceSeason',
+                request_serializer=cropscout_dot_v1_dot_grader__pb2.TraceSeasonRequest.SerializeToString,
+                response_deserializer=cropscout_dot_v1_dot_grader__pb2.TraceSeasonResponse.FromString,
+                _registered_method=True)
 
 
 class GraderServiceServicer:
@@ -89,6 +99,20 @@ class GraderServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TrackCatch(self, request, context):
+        """Tells new insects from earlier ones. Call it for each of a trap's photos, in the order taken.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TraceSeason(self, request, context):
+        """Catches by day, flight peaks, and windows for egg hatch.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GraderServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +135,16 @@ def add_GraderServiceServicer_to_server(servicer, server):
                     servicer.SumProgress,
                     request_deserializer=cropscout_dot_v1_dot_grader__pb2.SumProgressRequest.FromString,
                     response_serializer=cropscout_dot_v1_dot_grader__pb2.SumProgressResponse.SerializeToString,
+            ),
+            'TrackCatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrackCatch,
+                    request_deserializer=cropscout_dot_v1_dot_grader__pb2.TrackCatchRequest.FromString,
+                    response_serializer=cropscout_dot_v1_dot_grader__pb2.TrackCatchResponse.SerializeToString,
+            ),
+            'TraceSeason': grpc.unary_unary_rpc_method_handler(
+                    servicer.TraceSeason,
+                    request_deserializer=cropscout_dot_v1_dot_grader__pb2.TraceSeasonRequest.FromString,
+                    response_serializer=cropscout_dot_v1_dot_grader__pb2.TraceSeasonResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +256,60 @@ class GraderService:
             '/cropscout.v1.GraderService/SumProgress',
             cropscout_dot_v1_dot_grader__pb2.SumProgressRequest.SerializeToString,
             cropscout_dot_v1_dot_grader__pb2.SumProgressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrackCatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cropscout.v1.GraderService/TrackCatch',
+            cropscout_dot_v1_dot_grader__pb2.TrackCatchRequest.SerializeToString,
+            cropscout_dot_v1_dot_grader__pb2.TrackCatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TraceSeason(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cropscout.v1.GraderService/TraceSeason',
+            cropscout_dot_v1_dot_grader__pb2.TraceSeasonRequest.SerializeToString,
+            cropscout_dot_v1_dot_grader__pb2.TraceSeasonResponse.FromString,
             options,
             channel_credentials,
             insecure,

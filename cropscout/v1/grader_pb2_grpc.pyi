@@ -41,6 +41,10 @@ class GraderServiceStub:
     """Fits people's levels to lesion area and to lesion count."""
     SumProgress: _grpc.UnaryUnaryMultiCallable[_grader_pb2.SumProgressRequest, _grader_pb2.SumProgressResponse]
     """The area under a disease progress curve."""
+    TrackCatch: _grpc.UnaryUnaryMultiCallable[_grader_pb2.TrackCatchRequest, _grader_pb2.TrackCatchResponse]
+    """Tells new insects from earlier ones. Call it for each of a trap's photos, in the order taken."""
+    TraceSeason: _grpc.UnaryUnaryMultiCallable[_grader_pb2.TraceSeasonRequest, _grader_pb2.TraceSeasonResponse]
+    """Catches by day, flight peaks, and windows for egg hatch."""
 
 @_typing.type_check_only
 class GraderServiceAsyncStub(GraderServiceStub):
@@ -55,6 +59,10 @@ class GraderServiceAsyncStub(GraderServiceStub):
     """Fits people's levels to lesion area and to lesion count."""
     SumProgress: _aio.UnaryUnaryMultiCallable[_grader_pb2.SumProgressRequest, _grader_pb2.SumProgressResponse]  # type: ignore[assignment]
     """The area under a disease progress curve."""
+    TrackCatch: _aio.UnaryUnaryMultiCallable[_grader_pb2.TrackCatchRequest, _grader_pb2.TrackCatchResponse]  # type: ignore[assignment]
+    """Tells new insects from earlier ones. Call it for each of a trap's photos, in the order taken."""
+    TraceSeason: _aio.UnaryUnaryMultiCallable[_grader_pb2.TraceSeasonRequest, _grader_pb2.TraceSeasonResponse]  # type: ignore[assignment]
+    """Catches by day, flight peaks, and windows for egg hatch."""
 
 class GraderServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns findings into agronomy. It reads no photo and runs no model."""
@@ -90,5 +98,21 @@ class GraderServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_grader_pb2.SumProgressResponse, _abc.Awaitable[_grader_pb2.SumProgressResponse]]:
         """The area under a disease progress curve."""
+
+    @_abc_1.abstractmethod
+    def TrackCatch(
+        self,
+        request: _grader_pb2.TrackCatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_grader_pb2.TrackCatchResponse, _abc.Awaitable[_grader_pb2.TrackCatchResponse]]:
+        """Tells new insects from earlier ones. Call it for each of a trap's photos, in the order taken."""
+
+    @_abc_1.abstractmethod
+    def TraceSeason(
+        self,
+        request: _grader_pb2.TraceSeasonRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_grader_pb2.TraceSeasonResponse, _abc.Awaitable[_grader_pb2.TraceSeasonResponse]]:
+        """Catches by day, flight peaks, and windows for egg hatch."""
 
 def add_GraderServiceServicer_to_server(servicer: GraderServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -258,6 +258,50 @@ class RenderPreviewResponse(_message.Message):
 Global___RenderPreviewResponse: _TypeAlias = RenderPreviewResponse  # noqa: Y015
 
 @_typing.final
+class CutPortraitsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PHOTO_FIELD_NUMBER: _builtins.int
+    BOXES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def photo(self) -> _common_pb2.PhotoSource: ...
+    @_builtins.property
+    def boxes(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Box]: ...
+    def __init__(
+        self,
+        *,
+        photo: _common_pb2.PhotoSource | None = ...,
+        boxes: _abc.Iterable[_common_pb2.Box] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["photo", b"photo"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "photo", b"photo"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CutPortraitsRequest: _TypeAlias = CutPortraitsRequest  # noqa: Y015
+
+@_typing.final
+class CutPortraitsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PORTRAITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def portraits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        portraits: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["portraits", b"portraits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CutPortraitsResponse: _TypeAlias = CutPortraitsResponse  # noqa: Y015
+
+@_typing.final
 class DeletePhotoRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -55,6 +55,11 @@ class IngestServiceStub:
                 request_serializer=cropscout_dot_v1_dot_ingest__pb2.RenderPreviewRequest.SerializeToString,
                 response_deserializer=cropscout_dot_v1_dot_ingest__pb2.RenderPreviewResponse.FromString,
                 _registered_method=True)
+        self.CutPortraits = channel.unary_unary(
+                '/cropscout.v1.IngestService/CutPortraits',
+                request_serializer=cropscout_dot_v1_dot_ingest__pb2.CutPortraitsRequest.SerializeToString,
+                response_deserializer=cropscout_dot_v1_dot_ingest__pb2.CutPortraitsResponse.FromString,
+                _registered_method=True)
         self.DeletePhoto = channel.unary_unary(
                 '/cropscout.v1.IngestService/DeletePhoto',
                 request_serializer=cropscout_dot_v1_dot_ingest__pb2.DeletePhotoRequest.SerializeToString,
@@ -93,6 +98,13 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CutPortraits(self, request, context):
+        """A square JPEG of each box, as NameSpecies and teaching take them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeletePhoto(self, request, context):
         """Safe to repeat.
         """
@@ -122,6 +134,11 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.RenderPreview,
                     request_deserializer=cropscout_dot_v1_dot_ingest__pb2.RenderPreviewRequest.FromString,
                     response_serializer=cropscout_dot_v1_dot_ingest__pb2.RenderPreviewResponse.SerializeToString,
+            ),
+            'CutPortraits': grpc.unary_unary_rpc_method_handler(
+                    servicer.CutPortraits,
+                    request_deserializer=cropscout_dot_v1_dot_ingest__pb2.CutPortraitsRequest.FromString,
+                    response_serializer=cropscout_dot_v1_dot_ingest__pb2.CutPortraitsResponse.SerializeToString,
             ),
             'DeletePhoto': grpc.unary_unary_rpc_method_handler(
                     servicer.DeletePhoto,
@@ -238,6 +255,33 @@ class IngestService:
             '/cropscout.v1.IngestService/RenderPreview',
             cropscout_dot_v1_dot_ingest__pb2.RenderPreviewRequest.SerializeToString,
             cropscout_dot_v1_dot_ingest__pb2.RenderPreviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CutPortraits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cropscout.v1.IngestService/CutPortraits',
+            cropscout_dot_v1_dot_ingest__pb2.CutPortraitsRequest.SerializeToString,
+            cropscout_dot_v1_dot_ingest__pb2.CutPortraitsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class IngestServiceStub:
     GetOriginal: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.GetOriginalRequest, _ingest_pb2.GetOriginalResponse]
     RenderPreview: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.RenderPreviewRequest, _ingest_pb2.RenderPreviewResponse]
     """An upright JPEG, with any given detections drawn on it."""
+    CutPortraits: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.CutPortraitsRequest, _ingest_pb2.CutPortraitsResponse]
+    """A square JPEG of each box, as NameSpecies and teaching take them."""
     DeletePhoto: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.DeletePhotoRequest, _ingest_pb2.DeletePhotoResponse]
     """Safe to repeat."""
 
@@ -55,6 +57,8 @@ class IngestServiceAsyncStub(IngestServiceStub):
     GetOriginal: _aio.UnaryUnaryMultiCallable[_ingest_pb2.GetOriginalRequest, _ingest_pb2.GetOriginalResponse]  # type: ignore[assignment]
     RenderPreview: _aio.UnaryUnaryMultiCallable[_ingest_pb2.RenderPreviewRequest, _ingest_pb2.RenderPreviewResponse]  # type: ignore[assignment]
     """An upright JPEG, with any given detections drawn on it."""
+    CutPortraits: _aio.UnaryUnaryMultiCallable[_ingest_pb2.CutPortraitsRequest, _ingest_pb2.CutPortraitsResponse]  # type: ignore[assignment]
+    """A square JPEG of each box, as NameSpecies and teaching take them."""
     DeletePhoto: _aio.UnaryUnaryMultiCallable[_ingest_pb2.DeletePhotoRequest, _ingest_pb2.DeletePhotoResponse]  # type: ignore[assignment]
     """Safe to repeat."""
 
@@ -91,6 +95,14 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.RenderPreviewResponse, _abc.Awaitable[_ingest_pb2.RenderPreviewResponse]]:
         """An upright JPEG, with any given detections drawn on it."""
+
+    @_abc_1.abstractmethod
+    def CutPortraits(
+        self,
+        request: _ingest_pb2.CutPortraitsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.CutPortraitsResponse, _abc.Awaitable[_ingest_pb2.CutPortraitsResponse]]:
+        """A square JPEG of each box, as NameSpecies and teaching take them."""
 
     @_abc_1.abstractmethod
     def DeletePhoto(

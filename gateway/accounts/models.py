@@ -1,5 +1,6 @@
 from datetime import datetime
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..database import Owned, Record
@@ -19,4 +20,7 @@ class ApiKey(Owned, Record):
     secret_sha256: Mapped[str] = mapped_column(unique=True)
     from_setting: Mapped[bool] = mapped_column(default=False)  # set by CROPSCOUT_ADMIN_KEY
     requests_per_minute: Mapped[int | None]
+    trap_id: Mapped[str | None] = mapped_column(
+        sa.ForeignKey("traps.id", ondelete="CASCADE"), index=True
+    )
     revoked_at: Mapped[datetime | None]

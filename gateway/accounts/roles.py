@@ -2,8 +2,9 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
-    """Each may do all that the ones before it may."""
+    """From viewer on, each may do all that the ones before it may."""
 
+    TRAP = "trap"  # a device, which may only upload for its own trap
     VIEWER = "viewer"
     MEMBER = "member"
     ADMIN = "admin"

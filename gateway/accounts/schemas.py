@@ -20,6 +20,7 @@ class Key(KeyRequest):
     model_config = ConfigDict(extra="ignore")
 
     id: str
+    trap_id: str | None
     created_at: datetime
     updated_at: datetime
     revoked_at: datetime | None

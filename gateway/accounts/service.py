@@ -30,6 +30,14 @@ def find_organization(database: Database, name: str) -> Organization:
     raise CropScoutError(Code.NOT_FOUND, f"no organization is named {name!r}")
 
 
+def ensure_organization(database: Database, name: str) -> str:
+    """Returns its id."""
+    with database.write(EVERYONE) as session:
+        found = session.scalar(sa.select(Organization).filter_by(name=name))
+        session.add(organization := found or Organization(name=name))
+    return organization.id
+
+
 def create_organization(database: Database, name: str) -> CreatedKey:
     """Returns its first admin key."""
     with database.write(EVERYONE) as session:
@@ -40,9 +48,14 @@ def create_organization(database: Database, name: str) -> CreatedKey:
         return create_key(session, organization.id, KeyRequest(name="first key", role=Role.ADMIN))
 
 
-def create_key(session: Session, organization_id: str, request: KeyRequest) -> CreatedKey:
+def create_key(
+    session: Session, organization_id: str, request: KeyRequest, trap_id: str | None = None
+) -> CreatedKey:
+    if (request.role == Role.TRAP) != bool(trap_id):
+        raise CropScoutError(Code.INVALID_REQUEST, "role: a trap's key comes with the trap")
     secret = f"cs_{secrets.token_urlsafe(32)}"
     key = ApiKey(**dict(request), organization_id=organization_id, secret_sha256=_hashed(secret))
+    key.trap_id = trap_id
     session.add(key)
     session.flush()
     return CreatedKey(**dict(Key.model_validate(key)), key=secret)

@@ -22,6 +22,7 @@ _FINDING = {
     "box": [412.0, 80.5, 447.2, 118.0],
     "polygons": None,
     "kind": None,
+    "species_score": None,
 }
 ANALYSIS: dict[str, Any] = {
     "id": "0b6e3f0c-6a53-4c0e-9d4e-3f1f4c1f7a11",
@@ -31,9 +32,10 @@ ANALYSIS: dict[str, Any] = {
     "external_id": "trap-7/2026-07-01",
     "findings": [_FINDING],
     "counts": {"insect": 1},
+    "baseline": False,
     "warnings": [],
     "created_at": "2026-06-30T22:00:04Z",
     "updated_at": "2026-06-30T22:00:05Z",
     **dict.fromkeys(("trap", "survey", "new_counts", "severity", "cover", "location")),
-    **dict.fromkeys(("hill", "diagnosis", "error", "pruned_at")),
+    **dict.fromkeys(("hill", "new_findings", "reviewed", "diagnosis", "error", "pruned_at")),
 }

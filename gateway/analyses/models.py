@@ -6,25 +6,15 @@ from sqlalchemy.orm import Mapped, mapped_column
 from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
 
 from ..database import JsonOf, Owned, Record
-from .schemas import Analysis, Failure, PackUsed, PhotoFacts, Result, Status
-
-UNFINISHED = (Status.QUEUED, Status.RUNNING)
-_SHOWN = [
-    "id",
-    "status",
-    "pack",
-    "photo",
-    "survey",
-    "hill",
-    "external_id",
-    "error",
-    "pruned_at",
-    "created_at",
-    "updated_at",
-]
+from ..reviews.schemas import Reviewed, Reviews
+from ..traps.schemas import Catch
+from ..work.leases import Job
+from .facts import PhotoFacts
+from .results import Result
+from .schemas import Analysis, Failure, PackUsed
 
 
-class AnalysisRecord(Owned, Record):
+class AnalysisRecord(Job):
     __tablename__ = "analyses"
     __table_args__ = (
         sa.UniqueConstraint("organization_id", "sha256", "subject"),
@@ -32,27 +22,38 @@ class AnalysisRecord(Owned, Record):
         sa.Index(None, "organization_id", "updated_at"),
         sa.Index(None, "organization_id", "external_id"),
         sa.Index(None, "status", "turn"),
+        sa.Index(None, "trap", "taken_at", "sha256"),
+        sa.Index(None, "trap", "created_at", "id"),
+        sa.Index(None, "is_stale", "trap"),
     )
 
     sha256: Mapped[str]
-    subject: Mapped[str]  # what the photo was sent for, as "pack/NAME" or "survey/ID"
+    subject: Mapped[str]  # what the photo was sent for: "pack/NAME", "trap/ID" or "survey/ID"
+    trap: Mapped[str | None] = mapped_column(sa.ForeignKey("traps.id"))
+    baseline: Mapped[bool] = mapped_column(default=False)
     survey: Mapped[str | None] = mapped_column(sa.ForeignKey("surveys.id"), index=True)
     hill: Mapped[str | None]
-    status: Mapped[str]
-    photo: Mapped[PhotoFacts] = mapped_column(JsonOf(PhotoFacts))
-    pack: Mapped[PackUsed] = mapped_column(JsonOf(PackUsed))
     external_id: Mapped[str | None]
+    photo: Mapped[PhotoFacts] = mapped_column(JsonOf(PhotoFacts))
+    taken_at: Mapped[datetime]
+    pack: Mapped[PackUsed] = mapped_column(JsonOf(PackUsed))
+    pack_name: Mapped[str]
+    pruned_at: Mapped[datetime | None]
+
     result: Mapped[Result | None] = mapped_column(JsonOf(Result))
     reading: Mapped[bytes] = mapped_column(default=b"", deferred=True)
     error: Mapped[Failure | None] = mapped_column(JsonOf(Failure))
-    pruned_at: Mapped[datetime | None]
+    reviews: Mapped[Reviews | None] = mapped_column(JsonOf(Reviews), deferred=True)
+    reviewed: Mapped[Reviewed | None] = mapped_column(JsonOf(Reviewed))
 
-    # The record is also its own job: see queue.py.
+    # Its place in its trap's series: see traps/tracking.py.
+    is_tracked: Mapped[bool] = mapped_column(default=False)
+    is_stale: Mapped[bool] = mapped_column(default=False)
+    catch: Mapped[Catch | None] = mapped_column(JsonOf(Catch))
+    history: Mapped[bytes] = mapped_column(default=b"", deferred=True)
+
     queued_at: Mapped[datetime]
-    due_at: Mapped[datetime]  # when a queued job may start, or a running one's lease ends
     turn: Mapped[int] = mapped_column(sa.BigInteger)
-    attempts: Mapped[int]
-    lease: Mapped[str | None]
     trace: Mapped[dict[str, str]] = mapped_column(sa.JSON)
 
     @property
@@ -62,10 +63,15 @@ class AnalysisRecord(Owned, Record):
         )
 
     def present(self, reading: bytes = b"") -> Analysis:
-        shown = {name: getattr(self, name) for name in _SHOWN}
+        shown = {name: getattr(self, name) for name in Analysis.model_fields.keys() & _COLUMNS}
+        if self.catch:
+            shown |= {"new_counts": self.catch.new_counts, "new_findings": self.catch.new_findings}
         analysis = Analysis.model_validate(shown).with_result(self.result)
         analysis.reading = reading
         return analysis
+
+
+_COLUMNS = set(AnalysisRecord.__table__.columns.keys()) - {"reading"}
 
 
 class EarlierResultRecord(Owned, Record):

@@ -11,8 +11,8 @@ from cropscout.v1.ingest_pb2 import GetOriginalRequest, RenderPreviewRequest
 
 from ..dependencies import Identifier, Parts, Viewer
 from ..downloads import attachment, serves
-from ..pipeline import annotate
 from . import service
+from .annotating import annotate
 from .models import AnalysisRecord
 
 
@@ -50,9 +50,11 @@ def get_preview(record: Stored, parts: Parts, size: Size = 1024) -> Response:
 
 @router.get("/annotated", **serves("image/jpeg"))
 def get_annotated(record: Stored, parts: Parts, size: Size = 2048) -> Response:
-    """The preview with the findings drawn on it."""
+    """The preview with the findings drawn on it, as reviewed."""
     if record.result is None:
         raise CropScoutError(Code.CONFLICT, f"the analysis is {record.status}, with no result")
     pack = parts.library.by_digest(record.pack.digest)
-    jpeg = annotate(parts.clients, record.source, pack, record.result, size)
+    jpeg = annotate(
+        parts.clients, record.source, pack, (record.reviewed or record.result).findings, size
+    )
     return Response(jpeg, media_type="image/jpeg")

@@ -1,11 +1,7 @@
-"""Durable work. An analysis is its own job, so the two can never disagree.
+"""The queue of analyses: whose turn it is, and how each attempt ends."""
 
-A worker takes a job under a lease and renews it while it lives. When a lease runs out, any gateway
-puts the job back. Only the current lease can write a result, so there is exactly one.
-"""
-
+import logging
 import random
-from collections.abc import Collection
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -15,10 +11,18 @@ from cropscout.errors import Code, CropScoutError
 from cropscout.observability import context as tracing
 from cropscout.observability.metrics import ANALYSES
 
-from ..database import EVERYONE, Database, new_id, now
-from .models import UNFINISHED, AnalysisRecord
-from .schemas import Failure, PackUsed, Result, Status
+from ..database import EVERYONE, Database, now
+from ..parts import GatewayParts
+from ..reviews.service import reapply
+from ..webhooks.events import announce
+from ..work import leases
+from ..work.status import UNFINISHED, Status
+from . import changes
+from .models import AnalysisRecord
+from .results import Result
+from .schemas import Failure, PackUsed
 
+log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
 # A pack has run before it is used, so "invalid" here may be a runtime short of memory.
 _WORTH_RETRYING = {Code.UNAVAILABLE, Code.INTERNAL, Code.STORAGE_FULL, Code.PACK_INVALID}
@@ -38,53 +42,41 @@ def enqueue(session: Session, record: AnalysisRecord, pack: PackUsed) -> None:
     """Behind the organization's own backlog, but not behind that of others."""
     own_last = session.scalar(sa.select(sa.func.max(AnalysisRecord.turn)).where(_unfinished))
     record.turn = max(own_last or 0, session.scalar(_front) or 0) + 1
-    record.status, record.pack, record.result, record.error = Status.QUEUED, pack, None, None
+    record.status, record.pack, record.pack_name = Status.QUEUED, pack, pack.name
+    record.result = record.reviewed = record.error = None
     record.queued_at = record.due_at = now()
     record.attempts, record.lease, record.trace = 0, None, tracing.carrier()
     session.add(record)
     session.flush()
 
 
-def claim(database: Database, lease_time: timedelta) -> AnalysisRecord | None:
-    with database.write(EVERYONE) as session:
-        record = session.scalar(_due(Status.QUEUED).order_by(AnalysisRecord.turn).limit(1))
-        if record:
-            record.status, record.lease, record.due_at = (
-                Status.RUNNING,
-                new_id(),
-                now() + lease_time,
-            )
-            record.attempts += 1
-        return record
+def waiting() -> sa.Select[AnalysisRecord]:
+    return leases.due(AnalysisRecord, Status.QUEUED).order_by(AnalysisRecord.turn)
 
 
-def renew(database: Database, leases: Collection[str], lease_time: timedelta) -> None:
-    held = sa.update(AnalysisRecord).where(_unfinished, AnalysisRecord.lease.in_(leases))
-    with database.write(EVERYONE) as session:
-        session.execute(
-            held.values(due_at=now() + lease_time, updated_at=AnalysisRecord.updated_at)
-        )
-
-
-def finish(database: Database, job: AnalysisRecord, outcome: Result | CropScoutError) -> None:
+def finish(parts: GatewayParts, job: AnalysisRecord, outcome: Result | CropScoutError) -> None:
     """Does nothing if the analysis was deleted, or has passed to another worker."""
-    still_ours = sa.select(AnalysisRecord).filter_by(id=job.id, lease=job.lease).with_for_update()
-    with database.write(EVERYONE) as session:
-        if (record := session.scalar(still_ours)) is None:
+    with parts.database.write(job.organization_id) as session:
+        changes.lock_subject(session, job)
+        if (record := leases.take_back(session, job)) is None:
             return
         _settle(record, outcome)
-    _count(record)
+        if record.result:
+            reapply(parts, record)
+            changes.follow_up(parts, session, record)
+        if record.status not in UNFINISHED:
+            session.flush()
+            announce(session, "analysis.finished", record.present)
+    ANALYSES.labels("retried" if record.status == Status.QUEUED else record.status).inc()
 
 
-def recover(database: Database) -> int:
+def recover(parts: GatewayParts) -> None:
     """Take jobs back from workers that stopped renewing their leases."""
-    with database.write(EVERYONE) as session:
-        abandoned = session.scalars(_due(Status.RUNNING)).all()
-        for record in abandoned:
-            _settle(record, CropScoutError(Code.INTERNAL, "its worker stopped while analysing it"))
-    for record in abandoned:
-        _count(record)
-    return len(abandoned)
+    with parts.database.write(EVERYONE) as session:
+        abandoned = session.scalars(leases.due(AnalysisRecord, Status.RUNNING)).all()
+    for job in abandoned:
+        log.warning("taking analysis %s back from a worker that stopped", job.id)
+        finish(parts, job, CropScoutError(Code.INTERNAL, "its worker stopped while analysing it"))
 
 
 def depth_and_oldest(database: Database) -> tuple[int, datetime | None]:
@@ -94,13 +86,7 @@ def depth_and_oldest(database: Database) -> tuple[int, datetime | None]:
     return depth, oldest
 
 
-def _due(status: Status) -> sa.Select[AnalysisRecord]:
-    due = sa.select(AnalysisRecord).filter_by(status=status).where(AnalysisRecord.due_at <= now())
-    return due.with_for_update(skip_locked=True)
-
-
 def _settle(record: AnalysisRecord, outcome: Result | CropScoutError) -> None:
-    record.lease = None
     if isinstance(outcome, Result):
         record.status, record.result, record.reading = Status.DONE, outcome, outcome.reading
     elif outcome.code not in _WORTH_RETRYING:
@@ -112,7 +98,3 @@ def _settle(record: AnalysisRecord, outcome: Result | CropScoutError) -> None:
         # At random, so that a photo which crashes its worker does not take the same others with it.
         delay = timedelta(seconds=random.uniform(0, 2**record.attempts))
         record.status, record.due_at = Status.QUEUED, now() + delay
-
-
-def _count(record: AnalysisRecord) -> None:
-    ANALYSES.labels("retried" if record.status == Status.QUEUED else record.status).inc()

@@ -16,7 +16,8 @@ from cropscout.v1.ingest_pb2 import DeletePhotoRequest
 from ..accounts.service import lock_organization
 from ..database import EVERYONE, now
 from ..parts import GatewayParts
-from .models import UNFINISHED, AnalysisRecord, PhotoHold
+from ..work.status import UNFINISHED
+from .models import AnalysisRecord, PhotoHold
 
 UPLOAD_HOLD = timedelta(minutes=10)  # well past the deadline of a call to ingest
 BATCH = 200
@@ -26,6 +27,13 @@ def hold(session: Session, organization_id: str, sha256: str, time: timedelta) -
     photo_hold = PhotoHold(organization_id=organization_id, sha256=sha256, until=now() + time)
     session.add(photo_hold)
     return photo_hold
+
+
+def delete_analyses(session: Session, organization_id: str, **which: str) -> None:
+    """The next sweep removes their photos."""
+    gone = sa.delete(AnalysisRecord).filter_by(**which).returning(AnalysisRecord.sha256)
+    for sha256 in session.scalars(gone).all():
+        hold(session, organization_id, sha256, timedelta(0))
 
 
 def release(parts: GatewayParts, photo_hold: PhotoHold) -> None:

@@ -1,20 +1,25 @@
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Header, Query, Request, Response, UploadFile
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from cropscout.errors import Code, CropScoutError
 from cropscout.packs.library import DEFAULT_PACK
 
+from ..accounts.models import ApiKey
 from ..database import find
-from ..dependencies import Identifier, Member, Parts, Viewer
+from ..dependencies import Identifier, Member, Parts, Uploader, Viewer
 from ..inputs import IsoTime, Name
+from ..inputs import Request as Input
 from ..paging import Page, PageQuery, matching, read_page
+from ..work.status import UNFINISHED, Status
 from . import service
-from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord
-from .schemas import Analysis, EarlierResult, GivenPose, Status, printable
+from .facts import GivenPose, printable
+from .models import AnalysisRecord, EarlierResultRecord
+from .schemas import Analysis, EarlierResult
 from .waiting import MAX_WAIT_S, Waiting, preferred_wait_s
 
 router = APIRouter(prefix="/analyses", tags=["analyses"])
@@ -30,7 +35,11 @@ _FINISHED: dict[int | str, dict[str, Any]] = {
 
 class AnalysisForm(GivenPose):
     photo: UploadFile = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
-    pack: Name | None = Field(None, description=f"By default the survey's, or {DEFAULT_PACK}")
+    pack: Name | None = Field(
+        None, description=f"By default the trap's or survey's, or {DEFAULT_PACK}"
+    )
+    trap: Name | None = Field(None, description="A trap's id. A trap's own key needs none.")
+    baseline: bool = Field(False, description="What this photo shows is not counted as new")
     survey: Name | None = Field(None, description="A survey's id")
     hill: Name | None = Field(None, description="A later photo of this hill replaces this one")
     taken_at: IsoTime | None = Field(
@@ -38,8 +47,26 @@ class AnalysisForm(GivenPose):
     )
     external_id: Name | None = Field(None, description="Your own reference", examples=["trap-7"])
 
+    def for_caller(self, caller: ApiKey) -> Self:
+        if caller.trap_id and (self.survey or self.trap not in (None, caller.trap_id)):
+            raise CropScoutError(Code.FORBIDDEN, "this key can only upload for its own trap")
+        self.trap = self.trap or caller.trap_id
+        if (
+            (self.trap and self.survey)
+            or (self.hill and not self.survey)
+            or (self.baseline and not self.trap)
+        ):
+            message = "give a trap or a survey, not both; baseline needs a trap, and hill a survey"
+            raise CropScoutError(Code.INVALID_REQUEST, message)
+        return self
+
+
+class AnalysisChange(Input):
+    baseline: bool
+
 
 class AnalysisQuery(PageQuery):
+    trap: Name | None = None
     status: Status | None = None
     survey: Name | None = None
     external_id: Name | None = None
@@ -53,16 +80,17 @@ class AnalysisQuery(PageQuery):
 )
 async def create_analysis(
     form: Annotated[AnalysisForm, Form(media_type="multipart/form-data")],
-    caller: Member,
+    caller: Uploader,
     parts: Parts,
     request: Request,
     response: Response,
     prefer: Prefer = "",
 ) -> Analysis:
-    """The same bytes for one survey or pack are one analysis, so resending is safe.
+    """The same bytes for one trap, survey or pack are one analysis, so resending is safe.
 
     It retries a failure.
     """
+    form = form.for_caller(caller)
 
     def accept() -> tuple[AnalysisRecord, bool]:
         name = printable(form.photo.filename or "photo")
@@ -90,6 +118,15 @@ def list_analyses(
 @router.get("/{analysis_id}")
 def get_analysis(analysis_id: Identifier, caller: Viewer, parts: Parts) -> Analysis:
     return service.get(parts, caller.organization_id, analysis_id).present()
+
+
+@router.patch("/{analysis_id}")
+def change_analysis(
+    analysis_id: Identifier, change: AnalysisChange, caller: Member, parts: Parts
+) -> Analysis:
+    return service.set_baseline(
+        parts, caller.organization_id, analysis_id, change.baseline
+    ).present()
 
 
 @router.delete("/{analysis_id}", status_code=204)
@@ -132,7 +169,7 @@ async def _answer(
     response: Response,
 ) -> Analysis:
     state = request.app.state
-    state.workers.nudge()
+    state.crew.nudge(AnalysisRecord)
     reload = partial(service.get, state.parts, record.organization_id, record.id)
     waiting: Waiting = state.waiting
     record = await waiting.until_finished(record, reload, preferred_wait_s(prefer))

@@ -12,12 +12,12 @@ from cropscout.v1.ingest_pb2 import PhotoInfo, StorePhotoRequest
 
 from ..accounts.service import lock_organization
 from ..database import find
-from ..packs.service import current_pack
 from ..parts import GatewayParts
-from . import queue, retention
-from .models import UNFINISHED, AnalysisRecord, EarlierResultRecord, PhotoHold
-from .schemas import GivenPose, PhotoFacts, Status
-from .subjects import subject_of
+from ..work.status import UNFINISHED, Status
+from . import changes, queue, retention
+from .facts import GivenPose, PhotoFacts
+from .models import AnalysisRecord, EarlierResultRecord, PhotoHold
+from .subjects import check_room, subject_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Upload:
     name: str
     content: bytes
     pack: str | None = None
+    trap: str | None = None
+    baseline: bool = False
     survey: str | None = None
     hill: str | None = None
     taken_at: datetime | None = None
@@ -39,7 +41,7 @@ def accept(
     sha256 = hashlib.sha256(upload.content).hexdigest()
     with parts.database.write(organization_id) as session:
         lock_organization(session, organization_id)
-        subject = subject_of(session, upload.pack, upload.survey, upload.hill)
+        subject = subject_of(session, upload.pack, upload.trap, upload.survey)
         same = sa.select(AnalysisRecord).filter_by(sha256=sha256, subject=subject.key)
         record = session.scalar(same)
         if record and record.status != Status.FAILED and not record.pruned_at:
@@ -56,16 +58,21 @@ def accept(
             if record.status == Status.FAILED:
                 queue.enqueue(session, record, subject.pack)
             return _resent(record, upload), False
-        subject.check_room(session)
+        subject_of(session, None, upload.trap, upload.survey)  # it may have gone meanwhile
+        if upload.survey:
+            check_room(session, upload.survey)
         zone = subject.zone or parts.settings.timezone
         photo = PhotoFacts.of(upload.name, info, zone, upload.taken_at)
         photo.given_pose = upload.pose
         record = AnalysisRecord(
             sha256=sha256,
             subject=subject.key,
+            trap=upload.trap,
+            baseline=upload.baseline,
             survey=upload.survey,
             hill=upload.hill,
             photo=photo,
+            taken_at=photo.taken_at,
             external_id=upload.external_id,
         )
         queue.enqueue(session, record, subject.pack)
@@ -92,10 +99,12 @@ def with_photo(record: AnalysisRecord) -> AnalysisRecord:
 
 
 def reanalyse(parts: GatewayParts, organization_id: str, analysis_id: str) -> AnalysisRecord:
-    """With the current version of its pack. Nothing happens if that made the result it has."""
+    """With the current version of its pack, or of its trap's, unless that made its result."""
     with parts.database.write(organization_id) as session:
-        record = with_photo(find(session, AnalysisRecord, analysis_id, lock=True))
-        pack = current_pack(session, record.pack.name)
+        record = with_photo(changes.find_to_change(session, analysis_id))
+        pack = subject_of(
+            session, None if record.trap else record.pack.name, record.trap, None
+        ).pack
         if pack == record.pack and record.status != Status.FAILED:
             return record
         if record.status in UNFINISHED:
@@ -107,12 +116,27 @@ def reanalyse(parts: GatewayParts, organization_id: str, analysis_id: str) -> An
             )
             session.add(earlier)
         queue.enqueue(session, record, pack)
+        changes.follow_up(parts, session, record)
+        return record
+
+
+def set_baseline(
+    parts: GatewayParts, organization_id: str, analysis_id: str, baseline: bool
+) -> AnalysisRecord:
+    with parts.database.write(organization_id) as session:
+        record = changes.find_to_change(session, analysis_id)
+        if baseline and not record.trap:
+            raise CropScoutError(Code.INVALID_REQUEST, "baseline: it needs a trap")
+        record.baseline = baseline
+        changes.follow_up(parts, session, record)
         return record
 
 
 def delete(parts: GatewayParts, organization_id: str, analysis_id: str) -> None:
     with parts.database.write(organization_id) as session:
-        record = find(session, AnalysisRecord, analysis_id, lock=True)
+        record = changes.find_to_change(session, analysis_id)
+        record.result = record.reviewed = None
+        changes.follow_up(parts, session, record)
         session.delete(record)
         photo_hold = retention.hold(session, organization_id, record.sha256, timedelta(0))
     with suppress(CropScoutError):  # the next sweep finishes it

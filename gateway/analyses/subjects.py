@@ -1,4 +1,4 @@
-"""What a photo is sent for: a survey, or else just a pack."""
+"""What a photo is sent for: a trap, a survey, or else just a pack."""
 
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -14,8 +14,10 @@ from ..fields.layout import Layout
 from ..fields.models import FieldRecord
 from ..packs.service import current_pack
 from ..surveys.models import SurveyRecord
+from ..traps.models import TrapRecord
+from .facts import GivenPose
 from .models import AnalysisRecord
-from .schemas import GivenPose, PackUsed
+from .schemas import PackUsed
 
 MAX_SURVEY_PHOTOS = 3000
 
@@ -24,31 +26,34 @@ MAX_SURVEY_PHOTOS = 3000
 class Subject:
     key: str  # the same bytes under one key are one analysis
     pack: PackUsed
-    zone: ZoneInfo | None = None
-    survey_id: str | None = None
-
-    def check_room(self, session: Session) -> None:
-        if self.survey_id:
-            find(session, SurveyRecord, self.survey_id)  # it may have gone during the upload
-            photos = sa.select(sa.func.count(AnalysisRecord.id)).filter_by(survey=self.survey_id)
-            if (session.scalar(photos) or 0) >= MAX_SURVEY_PHOTOS:
-                message = f"a survey holds at most {MAX_SURVEY_PHOTOS} photos"
-                raise CropScoutError(Code.CONFLICT, message)
+    zone: ZoneInfo | None
 
 
 def subject_of(
-    session: Session, pack: str | None, survey_id: str | None, hill: str | None
+    session: Session, pack: str | None, trap_id: str | None, survey_id: str | None
 ) -> Subject:
-    if survey_id is None:
-        if hill:
-            raise CropScoutError(Code.INVALID_REQUEST, "hill: it needs a survey")
-        return Subject(f"pack/{pack or DEFAULT_PACK}", current_pack(session, pack or DEFAULT_PACK))
-    survey = find(session, SurveyRecord, survey_id)
-    if pack not in (None, survey.pack):
-        raise CropScoutError(Code.INVALID_REQUEST, f"pack: the survey uses {survey.pack}")
-    zone = find(session, FieldRecord, survey.field_id).timezone
-    used = current_pack(session, survey.pack)
-    return Subject(f"survey/{survey.id}", used, ZoneInfo(zone) if zone else None, survey.id)
+    zone: str | None
+    if trap_id:
+        settings = find(session, TrapRecord, trap_id).settings
+        key, own, zone = f"trap/{trap_id}", settings.pack, settings.timezone
+    elif survey_id:
+        survey = find(session, SurveyRecord, survey_id)
+        key, own, zone = (
+            f"survey/{survey_id}",
+            survey.pack,
+            find(session, FieldRecord, survey.field_id).timezone,
+        )
+    else:
+        key, own, zone = f"pack/{pack or DEFAULT_PACK}", pack or DEFAULT_PACK, None
+    if pack not in (None, own):
+        raise CropScoutError(Code.INVALID_REQUEST, f"pack: this {key.partition('/')[0]} uses {own}")
+    return Subject(key, current_pack(session, own), ZoneInfo(zone) if zone else None)
+
+
+def check_room(session: Session, survey_id: str) -> None:
+    photos = sa.select(sa.func.count(AnalysisRecord.id)).filter_by(survey=survey_id)
+    if (session.scalar(photos) or 0) >= MAX_SURVEY_PHOTOS:
+        raise CropScoutError(Code.CONFLICT, f"a survey holds at most {MAX_SURVEY_PHOTOS} photos")
 
 
 def flight_of(database: Database, job: AnalysisRecord) -> tuple[Layout | None, GivenPose | None]:

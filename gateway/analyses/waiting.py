@@ -10,7 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from cropscout.errors import CropScoutError
 
-from .models import UNFINISHED, AnalysisRecord
+from ..work.status import UNFINISHED
+from .models import AnalysisRecord
 
 MAX_WAIT_S = 60
 POLL_S = 0.25  # for an analysis that another gateway runs

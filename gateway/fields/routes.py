@@ -5,7 +5,7 @@ from fastapi import APIRouter, File, Form, Query, UploadFile
 
 from cropscout.errors import Code, CropScoutError
 
-from ..analyses.schemas import printable
+from ..analyses.facts import printable
 from ..database import find
 from ..dependencies import Identifier, Member, Parts, Viewer
 from ..gcj02 import Datum

@@ -7,9 +7,12 @@ from cropscout.packs.outline import Outline
 from cropscout.rpc.client import Clients
 from cropscout.v1.geo_pb2 import MapFlightRequest
 
-from ..analyses.schemas import Analysis, GivenPose, Location, Status
+from ..analyses.facts import GivenPose
+from ..analyses.results import Location
+from ..analyses.schemas import Analysis
 from ..fields.layout import Layout
-from ..pipeline import as_frame
+from ..work.status import Status
+from .locating import as_frame
 from .schemas import Damage, FlightReport, FrameOutcome, PlacedFrame, ZoneDamage
 
 DAMAGE_COLOUR = "#dc267f"

@@ -1,6 +1,6 @@
 from pydantic import BaseModel, Field
 
-from ..analyses.schemas import Location
+from ..analyses.results import Location
 from ..messages import FromMessage, Rounded
 
 

@@ -35,7 +35,9 @@ def part_of_map(parts: GatewayParts, organization_id: str, survey_id: str, part:
             return found
         frames = sa.select(AnalysisRecord).filter_by(survey=survey.id).order_by(AnalysisRecord.id)
         frames = frames.options(orm.undefer(AnalysisRecord.reading)).execution_options(yield_per=50)
-        analyses = (record.present(record.reading) for record in session.scalars(frames))
+        analyses = (
+            record.present(record.reading).preferred() for record in session.scalars(frames)
+        )
         made = map_flight(parts.clients, parts.library.outline(pack), layout, survey.pose, analyses)
     with parts.database.write(organization_id) as session:
         find(session, SurveyRecord, survey_id, lock=True)

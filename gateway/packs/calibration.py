@@ -1,6 +1,5 @@
 """Fit a pack's curve to people's grades, and make the pack version that carries it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -61,15 +60,15 @@ def calibrate(
     fits = [*map(Fit.read, clients.grader.FitCurves(FitCurvesRequest(samples=samples)).fits)]
     curve = fits[0].curve
     calibration = Calibration(
-        version=version or _next_version(pack.manifest.version),
+        version=version or pack.manifest.next_version("c"),
         unit=curve.unit,
         levels=[sample.level for sample in samples],
         left_out=[a.photo.name for analyses, _ in graded for a in analyses if not a.severity],
         fits=fits,
     )
     note = (
-        f"Version {calibration.version} has the weights above, and a curve on lesion"
-        f" {curve.measure} that was fitted\nto {len(samples)} graded {curve.unit}s. Cross-validated:"
+        f"Version {calibration.version} has the weights above, and a curve on lesion "
+        f"{curve.measure} that was fitted\nto {len(samples)} graded {curve.unit}s. Cross-validated:"
     )
     table = markdown_table([*calibration.rows()])
     card = f"{pack.card.partition(HEADING)[0]}{HEADING}\n{note}\n\n{table}\n"
@@ -77,9 +76,3 @@ def calibrate(
         version=calibration.version, disease=disease.model_copy(update={"curve": curve})
     )
     return replace(revised, card=card), calibration
-
-
-def _next_version(version: str) -> str:
-    """1 becomes 1-c1, and that 1-c2."""
-    earlier = re.fullmatch(r"(.+)-c(\d+)", version)
-    return f"{earlier[1]}-c{int(earlier[2]) + 1}" if earlier else f"{version[:26]}-c1"

@@ -7,15 +7,16 @@ from cropscout.packs.library import shipped_pack, shipped_packs, templates
 from cropscout.packs.pack import Pack
 from cropscout.photos import encode_jpeg
 from cropscout.stores import Store, pack_key
-from cropscout.v1.classifier_pb2 import ClassifyRequest
+from cropscout.v1.classifier_pb2 import ClassifyRequest, NameSpeciesRequest
 from cropscout.v1.common_pb2 import PackReference, PhotoSource
 
 from ..accounts.service import lock_organization
-from ..analyses.models import UNFINISHED, AnalysisRecord
+from ..analyses.models import AnalysisRecord
 from ..analyses.schemas import Analysis, PackUsed
 from ..database import EVERYONE, find
 from ..parts import GatewayParts
 from ..pipeline import run_pipeline
+from ..work.status import UNFINISHED
 from . import calibration
 from .calibration import Calibration
 from .models import PackRecord
@@ -101,7 +102,7 @@ def _measured(session: Session, analysis_id: str, pack: Pack) -> Analysis:
     if record.status in UNFINISHED or record.pack.digest != pack.digest:
         message = f"analysis {analysis_id} has no result from the pack's current version"
         raise CropScoutError(Code.CONFLICT, message)
-    return record.present().model_copy(update={"findings": None})
+    return record.present().preferred().model_copy(update={"findings": None})
 
 
 def adopt(parts: GatewayParts, organization_id: str, pack: Pack) -> PackVersion:
@@ -155,3 +156,8 @@ def _try_out(parts: GatewayParts, pack: Pack) -> None:
         crops = [bytes(3 * stage.crop_px**2)] * 3
         request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops)
         parts.clients.classifier.Classify(request)
+    if pack.manifest.species:
+        reference = PackReference(digest=pack.digest)
+        parts.clients.classifier.NameSpecies(
+            NameSpeciesRequest(pack=reference, portraits=[encode_jpeg(noise)])
+        )

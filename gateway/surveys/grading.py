@@ -6,7 +6,8 @@ from cropscout.rpc.client import Clients
 from cropscout.v1 import grader_pb2
 from cropscout.v1.common_pb2 import PackReference
 
-from ..analyses.schemas import Analysis, Status
+from ..analyses.schemas import Analysis
+from ..work.status import Status
 from .schemas import Audpc, Hill, Progress, ProgressPoint, Summary, SurveyReport, Tally
 
 

@@ -3,12 +3,12 @@ import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ..analyses.schemas import GivenPose
-from ..database import JsonOf, Owned, Record
+from ..analyses.facts import GivenPose
+from ..database import JsonOf, Owned, Record, Watched
 from .schemas import Tally
 
 
-class SurveyRecord(Owned, Record):
+class SurveyRecord(Watched, Owned, Record):
     __tablename__ = "surveys"
 
     field_id: Mapped[str] = mapped_column(sa.ForeignKey("fields.id"), index=True)

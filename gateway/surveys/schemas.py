@@ -5,7 +5,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cropscout.grades import MAX_GRADE
 
-from ..analyses.schemas import Diagnosis, GivenPose, Severity
+from ..analyses.facts import GivenPose
+from ..analyses.results import Diagnosis, Severity
 from ..inputs import Day, Name, Request
 from ..messages import FromMessage, Rounded
 

@@ -1,7 +1,5 @@
 """Surveys on record, and their results, which are worked out from the photos when asked for."""
 
-from datetime import timedelta
-
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -12,7 +10,7 @@ from ..accounts.service import lock_organization
 from ..analyses import retention
 from ..analyses.models import AnalysisRecord
 from ..analyses.schemas import Analysis
-from ..database import find
+from ..database import find, new_id
 from ..fields.models import FieldRecord
 from ..packs.service import current_reference
 from ..parts import GatewayParts
@@ -39,6 +37,7 @@ def update(
         record = find(session, SurveyRecord, survey_id, lock=True)
         _check(parts, current_reference(session, record.pack), wanted)
         record.date, record.counts, record.pose = wanted.date, wanted.counts, wanted.pose
+        record.unchecked = new_id()
         return record
 
 
@@ -47,9 +46,7 @@ def delete(parts: GatewayParts, organization_id: str, survey_id: str) -> None:
     with parts.database.write(organization_id) as session:
         lock_organization(session, organization_id)
         record = find(session, SurveyRecord, survey_id, lock=True)
-        gone = sa.delete(AnalysisRecord).filter_by(survey=record.id)
-        for sha256 in session.scalars(gone.returning(AnalysisRecord.sha256)).all():
-            retention.hold(session, organization_id, sha256, timedelta(0))
+        retention.delete_analyses(session, organization_id, survey=record.id)
         session.delete(record)
 
 
@@ -88,7 +85,9 @@ def _photos(session: Session, survey: SurveyRecord) -> list[Analysis]:
     """In the order sent, without their findings, which would only take up memory."""
     rows = sa.select(AnalysisRecord).filter_by(survey=survey.id).order_by(AnalysisRecord.created_at)
     records = session.scalars(rows.execution_options(yield_per=50))
-    return [record.present().model_copy(update={"findings": None}) for record in records]
+    return [
+        record.present().preferred().model_copy(update={"findings": None}) for record in records
+    ]
 
 
 def _check(parts: GatewayParts, pack: PackReference, wanted: SurveyChange) -> None:

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import grpc
 import numpy as np
 
@@ -7,14 +10,23 @@ from cropscout.packs.pack import invalid
 from cropscout.rpc.server import Service
 from cropscout.runtimes import MAX_BATCH, Runtime
 from cropscout.v1 import classifier_pb2_grpc
-from cropscout.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
+from cropscout.v1.classifier_pb2 import (
+    ClassifyRequest,
+    ClassifyResponse,
+    NameSpeciesRequest,
+    NameSpeciesResponse,
+)
+
+from .naming import name_species
 
 
 class Classifier(classifier_pb2_grpc.ClassifierServiceServicer, Service):
     full_name = "cropscout.v1.ClassifierService"
 
-    def __init__(self, library: Library, runtime: Runtime) -> None:
+    def __init__(self, library: Library, runtime: Runtime, workers: int) -> None:
         self._library, self._runtime = library, runtime
+        # One board can hold a second's worth of portraits, so they are shared among the cores.
+        self._pool = ThreadPoolExecutor(workers)
 
     def add_to(self, server: grpc.Server) -> None:
         classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(self, server)
@@ -46,3 +58,12 @@ class Classifier(classifier_pb2_grpc.ClassifierServiceServicer, Service):
             for position, chance in zip(best, debris, strict=True):
                 response.verdicts.add(label=labels[position], debris=chance)
         return response
+
+    def NameSpecies(self, request: NameSpeciesRequest, context: object) -> NameSpeciesResponse:
+        pack = self._library.find(request.pack)
+        if (stage := pack.manifest.species) is None:
+            raise CropScoutError(Code.INVALID_REQUEST, "this pack was not taught any species")
+        name = partial(
+            name_species, stage=stage, model=pack.models["species"], runtime=self._runtime
+        )
+        return NameSpeciesResponse(namings=self._pool.map(name, request.portraits))

@@ -8,8 +8,9 @@ import numpy as np
 
 from cropscout.arrays import Pixels
 from cropscout.boxes import Boxes, diou_nms
-from cropscout.crops import cut_crops
+from cropscout.crops import cut_crops, cut_portraits
 from cropscout.errors import Code, CropScoutError
+from cropscout.landmarks import Landmarks
 from cropscout.packs.pack import Pack, invalid
 from cropscout.photos import Photo
 from cropscout.runtimes import Runtime
@@ -19,36 +20,50 @@ from cropscout.v1.common_pb2 import Warning as PhotoWarning
 from .quality import judge_photo
 from .tiles import detect_in_tiles
 
+FAINT_SCORE = 0.1
+
 
 @dataclass(frozen=True)
 class Candidates:
     boxes: Boxes  # in pixels of the full-size photo
     crops: dict[int, bytes]  # by position in `boxes`
+    portraits: dict[int, bytes]
     warnings: list[PhotoWarning]
+    faint: Boxes
+    landmarks: bytes
 
 
-def find_candidates(photo: Photo, pack: Pack, runtime: Runtime, min_score: float) -> Candidates:
-    first, second = pack.manifest.detector, pack.manifest.classifier
+def find_candidates(
+    photo: Photo, pack: Pack, runtime: Runtime, min_score: float, for_tracking: bool
+) -> Candidates:
+    first, second, species = pack.manifest.detector, pack.manifest.classifier, pack.manifest.species
     if first is None:
         raise CropScoutError(Code.INVALID_REQUEST, "this pack finds regions: call Segment")
     scale = working_scale(photo.width, photo.height, first.working_pixels)
     decoded, (width, height) = photo.decode(scale), photo.size_at(scale)
-    detect = partial(_detect_tile, runtime, pack, min_score)
-    boxes = diou_nms(
-        detect_in_tiles(cv2.resize(decoded, (width, height)), detect), first.max_overlap
+    detect = partial(
+        _detect_tile, runtime, pack, min(min_score, FAINT_SCORE if for_tracking else 1)
     )
+    found = detect_in_tiles(cv2.resize(decoded, (width, height)), detect)
+    found = diou_nms(found, first.max_overlap).scaled(photo.width / width, photo.height / height)
+    boxes, faint = found[found.scores >= min_score], found[found.scores < min_score]
 
-    crops = {}
+    crops, portraits = {}, {}
     if second:
         # From the decoded pixels, which often hold more detail than stage one saw.
         doubtful = np.flatnonzero(boxes.scores < second.sure_score)
-        x, y = decoded.shape[1] / width, decoded.shape[0] / height
-        cut = cut_crops(
-            decoded, boxes[doubtful].scaled(x, y).xyxy, second.min_side_px * x, second.crop_px
-        )
+        x, y = decoded.shape[1] / photo.width, decoded.shape[0] / photo.height
+        min_side_px = second.min_side_px * decoded.shape[1] / width
+        cut = cut_crops(decoded, boxes[doubtful].scaled(x, y).xyxy, min_side_px, second.crop_px)
         crops = {index: crop.tobytes() for index, crop in zip(doubtful.tolist(), cut, strict=True)}
-    full_size = boxes.scaled(photo.width / width, photo.height / height)
-    return Candidates(full_size, crops, judge_photo(decoded, pack, runtime))
+    if species:
+        lengths = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(axis=1) * scale
+        large = np.flatnonzero(lengths >= species.min_length_px)
+        portraits = dict(zip(large.tolist(), cut_portraits(photo, boxes.xyxy[large]), strict=True))
+    landmarks = Landmarks.find(decoded).to_bytes() if for_tracking else b""
+    return Candidates(
+        boxes, crops, portraits, judge_photo(decoded, pack, runtime), faint, landmarks
+    )
 
 
 def _detect_tile(runtime: Runtime, pack: Pack, min_score: float, tile: Pixels) -> Boxes:

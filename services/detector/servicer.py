@@ -1,5 +1,8 @@
+from collections.abc import Iterator
+
 import grpc
 
+from cropscout.boxes import Boxes
 from cropscout.errors import Code, CropScoutError
 from cropscout.packs.library import Library
 from cropscout.packs.manifest import LOWEST_SCORE
@@ -35,15 +38,18 @@ class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
         if not LOWEST_SCORE <= round(floor, 6) <= 1:
             raise CropScoutError(Code.INVALID_REQUEST, f"min_score is from {LOWEST_SCORE} to 1")
         photo = Photo(photo_bytes(self._store, request.photo))
-        found = find_candidates(photo, pack, self._runtime, floor)
+        found = find_candidates(photo, pack, self._runtime, floor, request.for_tracking)
 
-        response = DetectResponse(warnings=found.warnings, width=photo.width, height=photo.height)
-        labels, boxes = manifest.label_names, found.boxes
-        rows = zip(boxes.xyxy.tolist(), boxes.scores.tolist(), boxes.classes.tolist(), strict=True)
-        for index, ((x0, y0, x1, y1), score, position) in enumerate(rows):
-            box = Box(x0=x0, y0=y0, x1=x1, y1=y1)
-            detection = Detection(box=box, label=labels[position], score=score)
-            response.candidates.add(detection=detection, crop=found.crops.get(index, b""))
+        response = DetectResponse(
+            warnings=found.warnings,
+            width=photo.width,
+            height=photo.height,
+            landmarks=found.landmarks,
+            faint=_detections(found.faint, manifest.label_names),
+        )
+        for index, detection in enumerate(_detections(found.boxes, manifest.label_names)):
+            crop, portrait = found.crops.get(index, b""), found.portraits.get(index, b"")
+            response.candidates.add(detection=detection, crop=crop, portrait=portrait)
         return response
 
     def Segment(self, request: SegmentRequest, context: object) -> SegmentResponse:
@@ -63,3 +69,9 @@ class Detector(detector_pb2_grpc.DetectorServiceServicer, Service):
             for ring in region.rings:
                 detection.polygons.add(xy=ring.ravel().tolist())
         return response
+
+
+def _detections(boxes: Boxes, labels: list[str]) -> Iterator[Detection]:
+    rows = zip(boxes.xyxy.tolist(), boxes.scores.tolist(), boxes.classes.tolist(), strict=True)
+    for (x0, y0, x1, y1), score, position in rows:
+        yield Detection(box=Box(x0=x0, y0=y0, x1=x1, y1=y1), label=labels[position], score=score)

@@ -8,9 +8,11 @@ from cropscout.packs.library import Library
 from cropscout.rpc.server import Service
 from cropscout.v1 import grader_pb2 as messages
 from cropscout.v1 import grader_pb2_grpc
+from cropscout.v1.common_pb2 import Detection
 
 from .curves import fit_curves
 from .photo import grade_photo
+from .season import trace_season
 from .survey import audpc, grade_survey
 
 
@@ -30,12 +32,10 @@ class Grader(grader_pb2_grpc.GraderServiceServicer, Service):
         self, request: messages.GradePhotoRequest, context: object
     ) -> messages.GradePhotoResponse:
         manifest = self._library.find(request.pack).manifest
-        disease, boxes = manifest.require_disease(), (found.box for found in request.detections)
-        if not request.width or not request.height:
-            raise CropScoutError(Code.INVALID_REQUEST, "the photo's width and height are needed")
+        disease = manifest.require_disease()
+        _check_photo(request.width, request.height, request.detections)
         if manifest.task == "regions" and not request.cover:
             raise CropScoutError(Code.INVALID_REQUEST, "a pack of regions needs Segment's cover")
-        _check("a box's edges", (e for b in boxes for e in (b.x0, b.y0, b.x1, b.y1)))
         _check("cover", request.cover.values(), 0, 1)
         return grade_photo(request, manifest, disease)
 
@@ -58,6 +58,31 @@ class Grader(grader_pb2_grpc.GraderServiceServicer, Service):
         days, values = [p.day for p in request.points], [p.value for p in request.points]
         _check("days and values", days + values)
         return messages.SumProgressResponse(audpc=audpc(days, values))
+
+    def TrackCatch(
+        self, request: messages.TrackCatchRequest, context: object
+    ) -> messages.TrackCatchResponse:
+        from .catches import track_catch  # SciPy is slow to import, and `analyze` does without
+
+        _check_photo(
+            request.width, request.height, (*request.findings, *request.faint, *request.dismissed)
+        )
+        return track_catch(request)
+
+    def TraceSeason(
+        self, request: messages.TraceSeasonRequest, context: object
+    ) -> messages.TraceSeasonResponse:
+        _check("catch", (haul.catch for haul in request.hauls), 0)
+        _check("the days of a haul", (h.last_day - h.first_day for h in request.hauls), 0, 40_000)
+        _check("mean_c", (day.mean_c for day in request.temperatures), -90, 60)
+        return trace_season(request)
+
+
+def _check_photo(width: int, height: int, detections: Iterable[Detection]) -> None:
+    if not width or not height:
+        raise CropScoutError(Code.INVALID_REQUEST, "the photo's width and height are needed")
+    boxes = (found.box for found in detections)
+    _check("a box's edges", (edge for b in boxes for edge in (b.x0, b.y0, b.x1, b.y1)))
 
 
 def _check(name: str, values: Iterable[float], low: float = -1e9, high: float = 1e9) -> None:

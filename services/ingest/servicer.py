@@ -1,7 +1,10 @@
 import hashlib
 
 import grpc
+import numpy as np
 
+from cropscout.boxes import Boxes
+from cropscout.crops import cut_portraits
 from cropscout.errors import Code, CropScoutError
 from cropscout.photos import MAX_PREVIEW_PX, Photo
 from cropscout.rpc.server import Service
@@ -58,6 +61,16 @@ class Ingest(ingest_pb2_grpc.IngestServiceServicer, Service):
         side_px = request.long_side_px or DEFAULT_SIDE_PX
         jpeg = render_preview(photo, side_px, request.detections, request.colours)
         return messages.RenderPreviewResponse(jpeg=jpeg)
+
+    def CutPortraits(
+        self, request: messages.CutPortraitsRequest, context: object
+    ) -> messages.CutPortraitsResponse:
+        photo = Photo(photo_bytes(self._store, request.photo))
+        xyxy = np.reshape([(box.x0, box.y0, box.x1, box.y1) for box in request.boxes], (-1, 4))
+        boxes = Boxes.certain(xyxy).clipped(photo.width, photo.height)
+        if not np.all(boxes.sizes > 0):
+            raise CropScoutError(Code.INVALID_REQUEST, "a box is empty, or outside the photo")
+        return messages.CutPortraitsResponse(portraits=cut_portraits(photo, boxes.xyxy))
 
     def DeletePhoto(
         self, request: messages.DeletePhotoRequest, context: object

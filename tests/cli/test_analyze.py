@@ -105,13 +105,6 @@ def test_a_terminal_shows_progress(photos):
     assert b"Analysing" in os.read(ours, 10**5)
 
 
-def test_the_demo_calls_its_board_synthetic_and_counts_it_right(tmp_path):
-    result = run("demo", cwd=tmp_path)
-    assert "synthetic board with 24 moths" in result.stdout
-    assert result.stdout.splitlines()[2].split()[1] == "24"
-    assert (tmp_path / "cropscout-demo/synthetic-board.annotated.jpg").exists()
-
-
 def test_memory_levels_off_over_300_photos_of_mixed_sizes(tmp_path):
     sizes = [(800 + 97 * n, 600 + 61 * (n * 7 % 30)) for n in range(30)]
     contents = [encode_jpeg(cv2.resize(board()[0], size)) for size in sizes]

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from cropscout.packs.library import shipped_packs
 from deploy.stack.installations import Embedded
 from deploy.stack.process import CROPSCOUT
 
@@ -17,10 +18,10 @@ from .conftest import run_isolated
 
 
 @pytest.mark.stack
-def test_analyze_and_serve_attempt_no_outside_connection(tmp_path):
+def test_demo_and_serve_attempt_no_outside_connection(tmp_path):
     (tmp_path / "home").mkdir()
     run_isolated(__name__, tmp_path)
-    for name in ("analyze", "serve"):
+    for name in ("demo", "serve"):
         calls = (tmp_path / f"{name}.trace").read_text()
         assert "AF_UNIX" in calls  # the trace does show our own private socket
         assert not re.findall(r"(?:connect|send\w*)\(.*(?:AF_INET|nscd.*hosts).*", calls)
@@ -32,14 +33,15 @@ def main(folder):
         del os.environ[name]  # these would silence the libraries for us
     os.environ["HOME"] = str(folder / "home")
     strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
-    demo = [CROPSCOUT, "demo", "--out", folder]
-    subprocess.run([*strace, folder / "analyze.trace", *demo], check=True)
+    demo = ["env", f"CROPSCOUT_DATA_DIR={folder / 'data'}", CROPSCOUT, "demo"]
+    subprocess.run([*strace, folder / "demo.trace", *demo], check=True)
 
     server = Embedded()
     gateway = server.processes["gateway"]
     gateway.command = [*strace, folder / "serve.trace", *gateway.command]
     with server, server.client() as api:
-        api.get(f"{upload(api).headers['location']}/annotated").raise_for_status()
+        for pack in shipped_packs():
+            api.get(f"{upload(api, pack=pack).headers['location']}/annotated").raise_for_status()
         psutil.Process(gateway.running.pid).children()[0].terminate()
         gateway.running.wait(30)
 

@@ -1,11 +1,17 @@
 """These walk the OpenAPI document, so they cover every route that is added."""
 
 import re
+from contextlib import closing
 
 import httpx
 import pytest
 
-from ..helpers import changed, new_survey, problem, upload
+from cropscout.gateway.database import EVERYONE, Database
+from cropscout.gateway.teaching.models import TeachingRecord
+from cropscout.gateway.traps.models import TrapRecord
+from deploy.stack.process import free_port
+
+from ..helpers import changed, eventually, new_survey, new_trap, problem, upload
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
 BODIES = {
@@ -14,9 +20,18 @@ BODIES = {
     ("PUT", "/v1/fields/{field_id}"): {"json": {"name": "b"}},
     ("POST", "/v1/fields/{field_id}/layout"): {"files": {"file": b"code\n1"}},
     ("PUT", "/v1/surveys/{survey_id}"): {"json": {"date": "2026-07-02"}},
+    ("PATCH", "/v1/analyses/{analysis_id}"): {"json": {"baseline": False}},
+    ("POST", "/v1/analyses/{analysis_id}/reviews"): {"json": {"action": "confirm"}},
+    ("PUT", "/v1/traps/{trap_id}"): {"json": {"name": "b", "timezone": "UTC"}},
+    ("POST", "/v1/traps/{trap_id}/events"): {"json": {"kind": "lure_change"}},
+    ("POST", "/v1/traps/{trap_id}/temperatures"): {"json": []},
 }
 # These find their record, and then refuse for a reason of their own.
-REFUSED = {"/v1/packs/{name}/calibrate": 422, "/v1/fields/{field_id}": 409}
+REFUSED = {
+    "/v1/packs/{name}/calibrate": 422,
+    "/v1/packs/{name}/teach": 409,
+    "/v1/fields/{field_id}": 409,
+}
 
 
 @pytest.fixture
@@ -26,11 +41,28 @@ def operations(server):
 
 
 @pytest.fixture
-def owned(api, pack):
+def owned(api, pack, server):
     """A real value for every path parameter. A route with a new one fails until it is added."""
     api.post("/v1/packs", files={"pack": changed(pack, name="private", version="77").to_zip()})
     survey = new_survey(api, "rice-leaves")
-    return {
+    trap = new_trap(api, pack="private")["id"]
+    # Nothing listens on this port, so its delivery stays in the log.
+    hook = {"url": f"http://127.0.0.1:{free_port()}/", "events": ["alert.raised"]}
+    webhook = api.post("/v1/webhooks", json=hook).json()["id"]
+    rule = api.post("/v1/alert-rules", json={"kind": "catches", "threshold": 1}).json()["id"]
+    event = api.post(f"/v1/traps/{trap}/events", json={"kind": "count", "counts": {"a": 2}})
+    deliveries = eventually(lambda: api.get(f"/v1/webhooks/{webhook}/deliveries").json()["items"])
+    with closing(Database.open(server.settings())) as database, database.write(EVERYONE) as session:
+        owner = session.get(TrapRecord, trap).organization_id
+        session.add(teaching := TeachingRecord(organization_id=owner, pack="a", status="done"))
+    yield {
+        "trap_id": trap,
+        "event_id": event.json()["id"],
+        "rule_id": rule,
+        "alert_id": api.get("/v1/alerts").json()["items"][0]["id"],
+        "webhook_id": webhook,
+        "delivery_id": deliveries[0]["id"],
+        "teaching_id": teaching.id,
         "field_id": survey["field"],
         "survey_id": survey["id"],
         "flight_id": new_survey(api, "soy-field", survey["field"])["id"],
@@ -39,6 +71,7 @@ def owned(api, pack):
         "name": "private",
         "version": "77",
     }
+    api.delete(f"/v1/webhooks/{webhook}")
 
 
 def call(client, method, path, values):
@@ -82,8 +115,12 @@ def test_no_route_reaches_another_organization(api, new_organization, operations
     for method, path in operations.difference(addressed):
         assert not any(secret in call(other, method, path, owned).text for secret in secrets), path
     assert problem(upload(other, pack="private")) == (404, "pack_not_found")
+    for fields in ({"trap": owned["trap_id"]}, {"survey": owned["survey_id"]}):
+        assert problem(upload(other, **fields)) == (404, "not_found")
+    bulk = {"reviews": [{"analysis": owned["analysis_id"], "action": "confirm"}]}
+    assert problem(other.post("/v1/reviews", json=bulk)) == (404, "not_found")
     # The very same calls work for the owner, so those were refusals and not typos.
-    for method, path in sorted(addressed, key=lambda operation: operation[0] == "DELETE"):
+    for method, path in sorted(addressed, key=lambda each: (each[0] == "DELETE", -len(each[1]))):
         response = call(api, method, path, owned)
         assert response.is_success or response.status_code == REFUSED.get(path), (method, path)
 
@@ -100,7 +137,7 @@ def test_the_same_photo_in_two_organizations_is_two_photos(api, new_organization
 def test_a_viewer_changes_nothing_and_a_member_administers_nothing(api, operations, owned):
     viewer, member = with_role(api, "viewer")[0], with_role(api, "member")[0]
     for method, path in operations:
-        administers = path.startswith("/v1/keys") or (
+        administers = path.startswith(("/v1/keys", "/v1/webhooks")) or (
             path.startswith("/v1/packs") and method != "GET"
         )
         if method != "GET" or administers:
@@ -149,3 +186,9 @@ def test_the_command_line_makes_organizations_and_keys(server):
     assert server.cli("keys", "revoke", key_id).returncode == 2  # not the default organization's
     server.cli("keys", "revoke", key_id, *there).check_returncode()
     assert viewer.get("/v1/packs").status_code == 401
+
+
+def test_a_traps_key_opens_no_route_but_the_upload(api, operations, owned):
+    device = with_key(api, new_trap(api)["key"])
+    for method, path in operations - OPEN - {("POST", "/v1/analyses")}:
+        assert problem(call(device, method, path, owned)) == (403, "forbidden"), path

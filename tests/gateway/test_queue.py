@@ -11,11 +11,14 @@ from alembic import command
 from cropscout.errors import Code, CropScoutError
 from cropscout.gateway.accounts.service import create_organization, find_organization
 from cropscout.gateway.analyses import queue
+from cropscout.gateway.analyses.facts import PhotoFacts
 from cropscout.gateway.analyses.models import AnalysisRecord
-from cropscout.gateway.analyses.schemas import PackUsed, PhotoFacts, Result
+from cropscout.gateway.analyses.results import Result
+from cropscout.gateway.analyses.schemas import PackUsed
 from cropscout.gateway.database import EVERYONE, now
 from cropscout.gateway.migrations import alembic_config, migrate
-from cropscout.gateway.parts import open_database
+from cropscout.gateway.parts import GatewayParts, open_database
+from cropscout.gateway.work import leases
 from cropscout.settings import Settings
 
 from ..helpers import empty_postgres
@@ -33,11 +36,20 @@ def database(server, tmp_path):
 
 def add(database, organization="default"):
     record = AnalysisRecord(
-        sha256=uuid.uuid4().hex, subject="s", photo=PhotoFacts(name=organization)
+        sha256=uuid.uuid4().hex, subject="s", photo=PhotoFacts(name=organization), taken_at=now()
     )
     with database.write(find_organization(database, organization).id) as session:
         queue.enqueue(session, record, PackUsed(name="p", version="1", digest="d"))
     return record.id
+
+
+def claim(database, lease_time):
+    return leases.claim(database, queue.waiting(), lease_time)
+
+
+def parts_of(database):
+    """An analysis of no trap, with no review, needs no service."""
+    return GatewayParts(Settings(), database, None, None, None)
 
 
 def get(database, analysis_id):
@@ -67,25 +79,25 @@ def test_a_database_from_a_newer_release_is_refused(database):
 def test_each_job_goes_to_one_worker(database):
     ids = [add(database) for _ in range(20)]
     with ThreadPoolExecutor(8) as pool:
-        jobs = list(pool.map(lambda _: queue.claim(database, LONG), range(30)))
+        jobs = list(pool.map(lambda _: claim(database, LONG), range(30)))
     assert sorted(job.id for job in jobs if job) == sorted(ids)
 
 
 def test_a_dead_workers_job_is_taken_back_and_a_slow_ones_is_left(database):
     add(database), add(database)
-    dead, slow = queue.claim(database, EXPIRED), queue.claim(database, EXPIRED)
-    queue.renew(database, [slow.lease], LONG)
-    assert queue.recover(database) == 1
+    dead, slow = claim(database, EXPIRED), claim(database, EXPIRED)
+    leases.renew(database, AnalysisRecord, [slow.lease], LONG)
+    queue.recover(parts_of(database))
     assert [get(database, job.id).status for job in (dead, slow)] == ["queued", "running"]
 
 
 def test_only_the_current_lease_can_write_the_result(database):
     analysis_id = add(database)
-    zombie = queue.claim(database, EXPIRED)
-    queue.recover(database)
+    zombie = claim(database, EXPIRED)
+    queue.recover(parts_of(database))
     skip_delays(database)
-    queue.finish(database, queue.claim(database, LONG), RESULT)
-    queue.finish(database, zombie, CropScoutError(Code.PHOTO_DAMAGED, "late"))
+    queue.finish(parts_of(database), claim(database, LONG), RESULT)
+    queue.finish(parts_of(database), zombie, CropScoutError(Code.PHOTO_DAMAGED, "late"))
     assert (get(database, analysis_id).status, get(database, analysis_id).result) == (
         "done",
         RESULT,
@@ -94,8 +106,8 @@ def test_only_the_current_lease_can_write_the_result(database):
 
 def test_a_job_that_keeps_killing_its_worker_fails(database):
     analysis_id = add(database)
-    while queue.claim(database, EXPIRED):
-        queue.recover(database)
+    while claim(database, EXPIRED):
+        queue.recover(parts_of(database))
         skip_delays(database)
     record = get(database, analysis_id)
     assert (record.status, record.attempts, record.result) == ("failed", 5, None)
@@ -107,9 +119,9 @@ def test_one_backlog_does_not_starve_another_organization(database):
     for _ in range(30):
         add(database)
     for _ in range(10):
-        queue.finish(database, queue.claim(database, LONG), RESULT)
+        queue.finish(parts_of(database), claim(database, LONG), RESULT)
     add(database, "small"), add(database, "small")
-    assert [queue.claim(database, LONG).photo.name for _ in range(5)].count("small") == 2
+    assert [claim(database, LONG).photo.name for _ in range(5)].count("small") == 2
 
 
 def test_a_backlog_limit_counts_one_organization_only(database):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.drawn_field import FOV_DEG, PROJECTION, DrawnField, Shot, colour_pack
 from benchmarks.flights import in_metres, real_frames_apart_m
 from cropscout.errors import CropScoutError
-from cropscout.gateway.analyses.schemas import GivenPose
+from cropscout.gateway.analyses.facts import GivenPose
 from cropscout.gateway.fields.importing import import_layout
 from cropscout.gateway.fields.layout import Layout
 from cropscout.gateway.flights.mapping import map_flight

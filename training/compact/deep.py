@@ -19,7 +19,7 @@ from cropscout.boxes import centres, iou
 from ..scenes import Scene
 from .networks import TYPICAL_BOX_PX, Trunk, cell_centres, convolution, doubled
 
-SCENE_PX = 288
+SCENE_PX = 320
 MAX_OVERLAP = 0.25
 WIDTH = 64
 LEVELS = ((8, TYPICAL_BOX_PX), (32, 128.0))  # each one's stride, and the box that it starts from

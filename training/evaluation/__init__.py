@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from cropscout.boxes import Boxes
-from cropscout.gateway.analyses.schemas import Result
+from cropscout.gateway.analyses.results import Result
 from cropscout.gateway.pipeline import run_pipeline
 from cropscout.packs.pack import Pack
 from cropscout.services.hosting import host_for
@@ -18,6 +18,7 @@ from ..dataset import Dataset, LabelledPhoto
 from .boxes import CURVE_FLOOR, Scores, ap50_of, boxes_in, score
 from .disease import DiseaseScores, score_disease
 from .regions import RegionScores, compare_pixels, score_regions
+from .species import SpeciesEvaluation
 
 _TITLES = {
     "ap50": "AP50",
@@ -35,6 +36,9 @@ _TITLES = {
     "severity_concordance": "Concordance of severity",
     "grade_accuracy": "Right grade %",
     "grade_kappa": "Kappa of grades",
+    "accuracy": "Nearest to their own species %",
+    "named_right": "Taught, and named rightly %",
+    "untaught_unknown": "Untaught, and called unknown %",
     "flagged": "Photos flagged %",
 }
 
@@ -57,10 +61,10 @@ class RegionEvaluation(RegionScores, _Common):
     pass
 
 
-Evaluation = BoxEvaluation | RegionEvaluation
+Evaluation = BoxEvaluation | RegionEvaluation | SpeciesEvaluation
 
 
-def evaluate(pack: Pack, data: Dataset, settings: Settings) -> Evaluation:
+def evaluate(pack: Pack, data: Dataset, settings: Settings) -> BoxEvaluation | RegionEvaluation:
     """The data must have the pack's labels, in its order."""
     manifest, results = pack.manifest, analyse(pack, data, settings)
     if manifest.task == "regions":

@@ -7,7 +7,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from pydantic import BaseModel
 
 from cropscout.boxes import Boxes, areas, shared_area
-from cropscout.gateway.analyses.schemas import Result
+from cropscout.gateway.analyses.results import Result
 
 from ..dataset import LabelledPhoto
 
@@ -60,6 +60,14 @@ def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
     ]
     weights = [len(true) for true in truths if len(true)]
     return round(float(np.quantile(exact, 0.5, weights=weights, method="inverted_cdf")), 3)
+
+
+def sensitive_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
+    """Lower than the fair one, if need be, so that 19 in 20 diseased photos get a finding."""
+    pairs = zip(predictions, truths, strict=True)
+    best = [found.scores.max() for found, true in pairs if len(true) and len(found)] or [1]
+    fair = fair_threshold(predictions, truths)
+    return round(max(float(np.clip(np.quantile(best, 0.05), 0.75 * fair, fair)), CURVE_FLOOR), 3)
 
 
 def ap50_of(position: int, predictions: list[Boxes], truths: list[Boxes]) -> float:

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from cropscout import agreement
 from cropscout.arrays import Indices
-from cropscout.gateway.analyses.schemas import Result
+from cropscout.gateway.analyses.results import Result
 from cropscout.grades import MAX_GRADE
 from cropscout.packs.manifest import Manifest
 from cropscout.packs.outline import HEALTHY

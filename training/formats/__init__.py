@@ -12,6 +12,16 @@ def split_folder(path: Path, split: str) -> Path:
     return path / split if (path / split).is_dir() else path
 
 
+def has_labels(path: Path, split: str) -> bool:
+    folder = split_folder(path, split)
+    return bool(
+        path.is_file()
+        or (folder / "masks").is_dir()
+        or coco_files(folder)
+        or find_yolo(path, split)
+    )
+
+
 def read_dataset(path: Path, split: str) -> Dataset:
     """`path` is a label file or a folder. Of a set with several splits, only `split` is read."""
     if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):

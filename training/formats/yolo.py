@@ -39,7 +39,7 @@ def find_yolo(path: Path, split: str) -> tuple[Path, Path, dict[int, str]] | Non
         places = [*ends, root / name / "images", root / "images" / name, *places]
     for photos in filter(Path.is_dir, places):
         labels = _labels_beside(photos)
-        names = description.names if description else listed_names(labels, *nearby)
+        names = description.names if description else listed_names(labels, labels.parent, *nearby)
         if names and labels.is_dir() and any(labels.glob("*.txt")):
             return photos, labels, names if isinstance(names, dict) else dict(enumerate(names))
         if labels != photos and labels.is_dir() and not names:

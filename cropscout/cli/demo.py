@@ -1,0 +1,52 @@
+"""`cropscout demo`."""
+
+from cropscout.settings import Settings
+
+from . import output
+
+ORGANIZATION = "demo"
+
+
+def demo() -> None:
+    """Fill this server's data with a synthetic season, in an organization of its own."""
+    import sqlalchemy as sa
+
+    from cropscout.gateway import demo as season
+    from cropscout.gateway.accounts import service as accounts
+    from cropscout.gateway.accounts.roles import Role
+    from cropscout.gateway.accounts.schemas import KeyRequest
+    from cropscout.gateway.packs.service import publish_shipped
+    from cropscout.gateway.parts import open_parts
+    from cropscout.gateway.traps.models import TrapRecord
+    from cropscout.gateway.traps.schemas import SeriesQuery
+    from cropscout.gateway.traps.series import trace_series
+
+    with open_parts(Settings()) as parts, output.progress_bar() as progress:
+        publish_shipped(parts.store)
+        organization_id = accounts.ensure_organization(parts.database, ORGANIZATION)
+        traps = sa.select(TrapRecord).order_by(TrapRecord.created_at)
+        with parts.database.write(organization_id) as session:
+            key = accounts.create_key(
+                session, organization_id, KeyRequest(name="demo", role=Role.ADMIN)
+            ).key
+            is_empty = session.scalar(traps) is None
+        for _ in progress.track(
+            season.fill(parts, organization_id) if is_empty else (), season.PHOTOS
+        ):
+            pass
+        rows: list[list[object]] = [["Trap", "New catches by night", "Total", "Peak", "Eggs hatch"]]
+        with parts.database.read(organization_id) as session:
+            for trap in session.scalars(traps).all():
+                series = trace_series(parts, session, trap, SeriesQuery())
+                nights = " ".join(
+                    "-" if p.catch is None else f"{p.catch:.0f}" for p in series.points
+                )
+                peak = series.peaks[-1] if series.peaks else None
+                hatch = f"{peak.hatch.first} to {peak.hatch.last}" if peak and peak.hatch else None
+                rows.append([trap.settings.name, nights, series.total, peak and peak.date, hatch])
+    output.print_rows(rows)
+    print("\nThe boards are drawings, which say nothing about accuracy. To look further:\n")
+    print(
+        f"    cropscout serve\n    curl -H 'Authorization: Bearer {key}' http://127.0.0.1:8000/v1/alerts\n"
+    )
+    print("Or try a photo of your own: cropscout analyze PHOTO --out results")

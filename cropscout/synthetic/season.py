@@ -1,0 +1,42 @@
+"""A synthetic trap through a season: moths pile up, the camera shifts, and boards are changed."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cropscout.arrays import Pixels
+
+from .board import DEBRIS, bare_board, free_places
+from .moths import draw_moth
+
+MOTHS_ON_A_BOARD = 60
+
+
+def draw_season(
+    catches: Sequence[int],
+    changes: Sequence[int] = (),
+    seed: int = 0,
+    size: tuple[int, int] = (1280, 960),
+) -> Iterator[Pixels]:
+    """A photo after each night's catch. Before each night in `changes`, the board is a new one."""
+    rng = np.random.default_rng(seed)
+    for night, catch in enumerate(catches):
+        if night == 0 or night in changes:
+            pixels, places = bare_board(size, rng), free_places(MOTHS_ON_A_BOARD, size, rng)[0]
+            DEBRIS[0](rng).lay_on(pixels, next(places), size[0] / 16, rng)
+        for place in (next(places) for _ in range(catch)):
+            draw_moth(rng).lay_on(pixels, 0.88 * place + 0.06 * np.array(size), size[0] / 22, rng)
+        yield cv2.GaussianBlur(shoot_again(pixels, rng, turn_deg=2, shift=0.015), (0, 0), 0.7)
+
+
+def shoot_again(pixels: Pixels, rng: Generator, turn_deg: float, shift: float) -> Pixels:
+    """Turned and shifted by up to this much, and in other light."""
+    size = np.array(pixels.shape[1::-1])
+    matrix = cv2.getRotationMatrix2D((size / 2).tolist(), rng.uniform(-turn_deg, turn_deg), 1)
+    matrix[:, 2] += rng.uniform(-shift, shift, 2) * size
+    moved = cv2.warpAffine(
+        pixels, matrix, size.tolist(), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+    return cv2.transform(moved, np.diag(rng.uniform(0.75, 1.1) * rng.uniform(0.94, 1.06, 3)))

@@ -1,0 +1,1 @@
+"""Rules that watch traps and surveys, and the alerts that they raise."""

@@ -1,0 +1,37 @@
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..database import Owned, Record
+
+
+class _About(Owned):
+    kind: Mapped[str]
+    threshold: Mapped[float | None]
+    trap: Mapped[str | None] = mapped_column(sa.ForeignKey("traps.id", ondelete="CASCADE"))
+    field: Mapped[str | None] = mapped_column(sa.ForeignKey("fields.id", ondelete="CASCADE"))
+
+
+class RuleRecord(_About, Record):
+    __tablename__ = "alert_rules"
+
+    days: Mapped[int]
+    species: Mapped[str | None]
+    cooldown_hours: Mapped[float]
+
+
+class AlertRecord(_About, Record):
+    __tablename__ = "alerts"
+    __table_args__ = (
+        sa.Index(None, "rule", "trap", "field"),
+        sa.Index(None, "organization_id", "created_at", "id"),
+    )
+
+    rule: Mapped[str | None] = mapped_column(sa.ForeignKey("alert_rules.id", ondelete="SET NULL"))
+    survey: Mapped[str | None] = mapped_column(sa.ForeignKey("surveys.id", ondelete="CASCADE"))
+    cause: Mapped[str]  # the night, board or survey; a rule fires once for each
+    value: Mapped[float]
+    message: Mapped[str]
+    acknowledged_at: Mapped[datetime | None]
+    acknowledged_by: Mapped[str | None]

@@ -1,0 +1,22 @@
+"""A photo with its findings drawn on it."""
+
+from cropscout.packs.pack import Pack
+from cropscout.rpc.client import Clients
+from cropscout.v1.common_pb2 import PhotoSource
+from cropscout.v1.ingest_pb2 import RenderPreviewRequest
+
+from .results import Finding
+
+
+def annotate(
+    clients: Clients, photo: PhotoSource, pack: Pack, findings: list[Finding], long_side_px: int
+) -> bytes:
+    request = RenderPreviewRequest(
+        photo=photo,
+        long_side_px=long_side_px,
+        detections=[finding.as_detection() for finding in findings],
+        colours={
+            each.name: int(each.colour[1:], 16) for each in pack.manifest.labels if each.colour
+        },
+    )
+    return clients.ingest.RenderPreview(request).jpeg

@@ -1,0 +1,1 @@
+"""What people say of a pack's findings. It is kept beside them, and reports prefer it."""

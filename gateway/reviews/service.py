@@ -1,0 +1,118 @@
+"""Record reviews, and bring everything that rests on the findings up to date."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy.orm import Session
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.manifest import Manifest
+from cropscout.packs.outline import find_label
+
+from ..analyses import changes
+from ..analyses.models import AnalysisRecord
+from ..analyses.results import Finding
+from ..database import find, new_id, now
+from ..parts import GatewayParts
+from ..traps.species import species_called
+from ..webhooks.events import announce_correction
+from .applying import apply_reviews
+from .schemas import BulkItem, Review, ReviewRequest, Reviews
+
+MAX_REVIEWS = 20_000  # of one photo
+
+
+def review(
+    parts: GatewayParts, session: Session, wanted: Sequence[BulkItem], by: str
+) -> list[AnalysisRecord]:
+    """All of them, or none."""
+    groups = defaultdict(list)
+    for item in wanted:
+        groups[find(session, AnalysisRecord, item.analysis)].append(item)
+    records = sorted(groups, key=lambda record: (record.subject, record.id))  # one order of locking
+    for record in records:
+        changes.find_to_change(session, record.id)
+        if record.result is None:
+            raise CropScoutError(
+                Code.CONFLICT, f"analysis {record.id} is {record.status}, with no result"
+            )
+        manifest, before = (
+            parts.library.by_digest(record.pack.digest).manifest,
+            record.present().preferred(),
+        )
+        reviews = [
+            *(record.reviews.root if record.reviews else ()),
+            *_resolved(groups[record], record, manifest, by),
+        ]
+        if len(reviews) > MAX_REVIEWS:
+            raise CropScoutError(Code.CONFLICT, f"a photo holds at most {MAX_REVIEWS} reviews")
+        record.reviews, old = Reviews(reviews), record.catch
+        reapply(parts, record)
+        changes.follow_up(parts, session, record)
+        is_announced = old and record.catch and old.new_counts != record.catch.new_counts
+        if record.reviewed and record.reviewed.counts != before.counts and not is_announced:
+            announce_correction(session, record, old)
+    session.flush()
+    return records
+
+
+def reapply(parts: GatewayParts, record: AnalysisRecord) -> None:
+    if record.result and record.reviews:
+        pack = parts.library.by_digest(record.pack.digest)
+        record.reviewed = apply_reviews(
+            parts.clients, pack, record.photo, record.result, record.reviews.root
+        )
+
+
+def _resolved(
+    wanted: Sequence[ReviewRequest], record: AnalysisRecord, manifest: Manifest, by: str
+) -> Iterator[Review]:
+    """Each with the whole finding, so that it outlives the result."""
+    shown = {finding.id: finding for finding in record.present().preferred().findings or ()}
+    known = shown | {f.id: f for f in (record.reviewed.removed if record.reviewed else ())}
+    for item in wanted:
+        if item.finding and item.finding not in known:
+            raise CropScoutError(
+                Code.NOT_FOUND, f"analysis {record.id} has no finding {item.finding}"
+            )
+        targets: list[Finding | None]
+        if item.action == "add":
+            targets = [Finding(id=f"added-{new_id()[:13]}", label="", score=1, box=[0] * 4)]
+        else:
+            targets = [known[item.finding]] if item.finding else [*shown.values()] or [None]
+        for target in targets:
+            if finding := target and target.model_copy(update=_changes(item, record, manifest)):
+                shown[finding.id] = known[finding.id] = finding
+                if item.action == "remove":
+                    del shown[finding.id]
+            yield Review(
+                action=item.action, finding=finding, by=by, at=now(), pack=record.pack.digest
+            )
+
+
+def _changes(item: ReviewRequest, record: AnalysisRecord, manifest: Manifest) -> dict[str, object]:
+    changed: dict[str, object] = {}
+    if item.box:
+        if manifest.task == "regions":
+            raise CropScoutError(Code.INVALID_REQUEST, "box: this pack's findings are regions")
+        x0, y0, x1, y1 = item.box
+        if not (
+            0 <= x0 < x1 <= (record.photo.width or 0) and 0 <= y0 < y1 <= (record.photo.height or 0)
+        ):
+            raise CropScoutError(
+                Code.INVALID_REQUEST, "box: it must be x0, y0, x1, y1 within the photo"
+            )
+        changed["box"] = list(item.box)
+    if item.label in manifest.kind_names:
+        return changed | {
+            "label": next(e.name for e in manifest.labels if e.kinds),
+            "kind": item.label,
+        }
+    if item.label:
+        # A trap's findings may be given any species, since that is how the first ones are taught.
+        is_fixed = manifest.disease or manifest.task == "regions"
+        if is_fixed and not find_label(manifest.counted_labels, item.label):
+            choices = ", ".join(manifest.counted_names + manifest.kind_names)
+            raise CropScoutError(Code.INVALID_REQUEST, f"label: it must be one of {choices}")
+        changed |= {"label": species_called(item.label, manifest.counted_labels).name, "kind": None}
+    return changed

@@ -1,0 +1,1 @@
+"""Teaching a pack species from the reviews on the server."""

@@ -1,0 +1,1 @@
+"""Traps: their photos through the season, and what those add up to."""

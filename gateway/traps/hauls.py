@@ -1,0 +1,90 @@
+"""A trap's readings, as hauls: so many new insects over such and such nights."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from ..analyses.models import AnalysisRecord
+from .models import EventRecord, TrapRecord
+from .schemas import Catch, Change, TrapSettings
+
+
+@dataclass(frozen=True)
+class Haul:
+    first: date
+    last: date
+    counts: dict[str, int]  # only of the labels that were measured
+    total: int
+    board_full: bool
+
+
+def night_of(instant: datetime, settings: TrapSettings) -> date:
+    """The date on whose evening the latest night had begun."""
+    local = instant.astimezone(ZoneInfo(settings.timezone))
+    return (local - timedelta(hours=settings.night_starts_hour)).date()
+
+
+def read_hauls(
+    session: Session, trap: TrapRecord, start: date, end: date
+) -> tuple[list[Haul], list[Change]]:
+    """All that touch these dates, and perhaps a few more."""
+    settings, zone = trap.settings, ZoneInfo(trap.settings.timezone)
+    low, high = (
+        datetime.combine(day, time(), UTC) for day in (start - timedelta(2), end + timedelta(3))
+    )
+    at = AnalysisRecord.taken_at
+    photos = sa.select(at, AnalysisRecord.catch, AnalysisRecord.baseline).filter_by(
+        trap=trap.id, is_tracked=True
+    )
+    low = session.scalar(photos.where(at < low).order_by(at.desc()).limit(1)) or low
+    high = session.scalar(photos.where(at > high).order_by(at).limit(1)) or high
+    rows = session.execute(photos.where(at.between(low, high)).order_by(at, AnalysisRecord.sha256))
+    events = session.scalars(sa.select(EventRecord).filter_by(trap_id=trap.id))
+    # At one instant: a typed count ends the old board, then comes the change, then the photo.
+    timeline: list[tuple[datetime, int, EventRecord | Catch, bool]]
+    timeline = [(event.at, event.kind != "count", event, False) for event in events]
+    timeline += [(taken_at, 2, catch, baseline) for taken_at, catch, baseline in rows if catch]
+
+    hauls, changes, since, is_recorded = [], list[Change](), None, False
+    for instant, _, entry, is_baseline in sorted(timeline, key=lambda item: item[:2]):
+        local = instant.astimezone(zone)
+        if isinstance(entry, Catch):
+            if entry.board_returned and changes and changes[-1].source == "noticed":
+                changes.pop()
+            if entry.earlier_board and not is_recorded:
+                changes.append(Change(kind="board_change", at=local, source="noticed"))
+            counts = {label: entry.new_counts[label] for label in entry.measured}
+            total, is_full = (
+                sum(entry.new_counts.values()),
+                entry.board.fill_percent >= settings.full_at_percent,
+            )
+        elif entry.counts:
+            counts, total, is_full = entry.counts, sum(entry.counts.values()), False
+        else:
+            changes.append(
+                Change.model_validate({"kind": entry.kind, "at": local, "source": "recorded"})
+            )
+            if (
+                entry.kind == "board_change"
+            ):  # what the old board caught since its last reading is lost
+                since, is_recorded = instant, True
+            continue
+        if not is_baseline:
+            began, last = (
+                since or instant - timedelta(hours=settings.interval_hours),
+                night_of(instant, settings),
+            )
+            hauls.append(
+                Haul(
+                    min(night_of(began, settings) + timedelta(1), last),
+                    last,
+                    counts,
+                    total,
+                    is_full,
+                )
+            )
+        since, is_recorded = instant, False
+    return hauls, [change for change in changes if start <= change.at.date() <= end + timedelta(1)]

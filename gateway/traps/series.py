@@ -1,0 +1,152 @@
+"""A trap's catches by day or week, with its first catch, peaks and forecasts."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import groupby
+
+from sqlalchemy.orm import Session
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import Label, Named
+from cropscout.v1 import grader_pb2
+
+from ..database import now
+from ..parts import GatewayParts
+from .hauls import Haul, night_of, read_hauls
+from .models import TrapRecord
+from .schemas import Hatch, Peak, Point, Series, SeriesQuery
+from .species import known_species, species_called
+
+YEAR, MAX_DAYS = timedelta(365), 3700
+
+
+def trace_series(
+    parts: GatewayParts, session: Session, trap: TrapRecord, query: SeriesQuery
+) -> Series:
+    start, end = _dates(trap, query)
+    hauls, changes = read_hauls(session, trap, start, end)
+    known, name = (
+        known_species(parts, session, trap.settings.pack),
+        query.species or trap.settings.target,
+    )
+    species = species_called(name, known) if name else None
+    hauls = [haul for haul in hauls if haul.last >= start and haul.first <= end]
+    start = query.start or max(start, min((haul.first for haul in hauls), default=end))
+
+    everything = _trace(parts, trap, hauls, None)
+    own = _trace(parts, trap, hauls, species) if species else everything
+    all_days, own_days = ({each.day: each for each in reply.days} for reply in (everything, own))
+    points = [
+        _point(number, own_days.get(number), all_days.get(number))
+        for number in range(start.toordinal(), end.toordinal() + 1)
+    ]
+    note = None
+    if species and species not in known and not own.days:
+        note = f"{trap.settings.pack} has not been taught {species.name}, so it has no count."
+    return Series(
+        species=species and Named(**species.model_dump(include=set(Named.model_fields))),
+        note=note,
+        points=list(_weeks(points)) if query.period == "week" else points,
+        total=_sum([point.catch for point in points]),
+        first_catch=date.fromordinal(own.first_catch_day) if own.first_catch_day else None,
+        peaks=[
+            _peak(peak) for peak in own.peaks if start.toordinal() <= peak.day <= end.toordinal()
+        ],
+        changes=changes,
+    )
+
+
+def series_rows(
+    parts: GatewayParts, session: Session, trap: TrapRecord, query: SeriesQuery
+) -> Iterator[list[object]]:
+    """For all insects, and then for each species that was counted or is the target."""
+    hauls, _ = read_hauls(session, trap, *_dates(trap, query))
+    names = {name for haul in hauls for name in haul.counts} | {trap.settings.target}
+    known = known_species(parts, session, trap.settings.pack)
+    chosen = {
+        species_called(n, known).name for n in ([query.species] if query.species else names) if n
+    }
+    yield ["trap", "date", "species", "latin", "eppo", "catch", "state", "board_full"]
+    for number, name in enumerate(sorted(chosen) or [None]):
+        series = trace_series(parts, session, trap, query.model_copy(update={"species": name}))
+        if number == 0 and not query.species:
+            for p in series.points:
+                yield [
+                    trap.settings.name,
+                    p.date,
+                    "(all)",
+                    None,
+                    None,
+                    p.all_insects,
+                    p.state,
+                    p.board_full,
+                ]
+        if species := series.species:
+            for p in series.points:
+                row = [trap.settings.name, p.date, species.name, species.latin, species.eppo]
+                yield [*row, p.catch, "gap" if p.catch is None else p.state, p.board_full]
+
+
+def _dates(trap: TrapRecord, query: SeriesQuery) -> tuple[date, date]:
+    last = night_of(trap.last_reading_at or now(), trap.settings)
+    end = query.end or max(last, query.start or last)
+    start = query.start or max(end, date.min + 2 * YEAR) - YEAR
+    if not 0 <= (end - start).days <= MAX_DAYS:
+        raise CropScoutError(Code.INVALID_REQUEST, "start must be before end, by at most ten years")
+    return start, end
+
+
+def _trace(
+    parts: GatewayParts, trap: TrapRecord, hauls: list[Haul], species: Label | None
+) -> grader_pb2.TraceSeasonResponse:
+    least, most = sorted(trap.settings.laying_delay_days)
+    request = grader_pb2.TraceSeasonRequest(min_laying_delay_days=least, max_laying_delay_days=most)
+    for haul in hauls:
+        if (catch := haul.counts.get(species.name) if species else haul.total) is not None:
+            days = {"first_day": haul.first.toordinal(), "last_day": haul.last.toordinal()}
+            request.hauls.add(catch=catch, board_full=haul.board_full, **days)
+    if species and species.eggs and trap.temperatures:
+        request.eggs.extend(grader_pb2.Development(**dict(egg)) for egg in species.eggs)
+        for day, mean_c in trap.temperatures.root.items():
+            request.temperatures.add(day=day.toordinal(), mean_c=mean_c)
+    return parts.clients.grader.TraceSeason(request)
+
+
+def _point(
+    number: int, own: grader_pb2.CatchDay | None, whole: grader_pb2.CatchDay | None
+) -> Point:
+    return Point(
+        date=date.fromordinal(number),
+        catch=own.catch if own else None,
+        all_insects=whole.catch if whole else None,
+        state="gap" if not whole else "spread" if whole.is_spread else "counted",
+        board_full=bool(whole and whole.board_full),
+    )
+
+
+def _weeks(points: list[Point]) -> Iterator[Point]:
+    for monday, group in groupby(points, lambda day: day.date - timedelta(day.date.weekday())):
+        days = [day for day in group if day.state != "gap"]
+        is_whole = len(days) == 7 and len({day.catch is None for day in days}) == 1
+        whole = "spread" if any(day.state == "spread" for day in days) else "counted"
+        yield Point.model_validate(
+            {"date": monday, "state": whole if is_whole else "partial" if days else "gap"}
+            | {
+                "catch": _sum([day.catch for day in days]),
+                "all_insects": _sum([day.all_insects for day in days]),
+            }
+            | {"board_full": any(day.board_full for day in days)}
+        )
+
+
+def _sum(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(sum(known), 2) if known else None
+
+
+def _peak(peak: grader_pb2.Peak) -> Peak:
+    hatch = None
+    if peak.HasField("hatch_first_day"):
+        first, last = map(date.fromordinal, (peak.hatch_first_day, peak.hatch_last_day))
+        hatch = Hatch(first=first, last=last, is_extrapolated=peak.hatch_is_extrapolated)
+    return Peak(date=date.fromordinal(peak.day), catch=peak.catch, hatch=hatch)

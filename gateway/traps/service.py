@@ -1,0 +1,107 @@
+"""Make, change and delete traps, and record what staff do at them."""
+
+from collections import Counter
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import Label, find_label
+
+from ..accounts.models import ApiKey
+from ..accounts.roles import Role
+from ..accounts.schemas import KeyRequest
+from ..accounts.service import create_key
+from ..analyses.facts import is_plausible
+from ..database import find, now
+from ..packs.service import current_pack
+from ..parts import GatewayParts
+from . import tracking
+from .models import EventRecord, TrapRecord
+from .schemas import DayTemperature, EventRequest, Temperatures, Trap, TrapSettings
+from .species import known_species, species_called
+
+SILENT_INTERVALS = 2
+MAX_TEMPERATURE_DAYS = 3700
+
+
+def present(trap: TrapRecord, known: list[Label]) -> Trap:
+    settings = trap.settings
+    return Trap(
+        **dict(settings),
+        **{
+            name: getattr(trap, name)
+            for name in ("id", "board", "last_reading_at", "created_at", "updated_at")
+        },
+        target_is_taught=find_label(known, settings.target) is not None
+        if settings.target
+        else None,
+        needs_new_board=needs_new_board(trap),
+        is_silent=is_silent(trap),
+    )
+
+
+def needs_new_board(trap: TrapRecord) -> bool:
+    return bool(trap.board and trap.board.fill_percent >= trap.settings.full_at_percent)
+
+
+def is_silent(trap: TrapRecord) -> bool:
+    patience = timedelta(hours=SILENT_INTERVALS * trap.settings.interval_hours)
+    return trap.settings.is_active and now() - (trap.last_reading_at or trap.created_at) > patience
+
+
+def check_pack(parts: GatewayParts, session: Session, settings: TrapSettings) -> None:
+    parts.library.by_digest(current_pack(session, settings.pack).digest).manifest.require_insects()
+
+
+def renew_key(session: Session, trap: TrapRecord) -> str:
+    """The trap's earlier key stops working."""
+    earlier = sa.update(ApiKey).filter_by(trap_id=trap.id, revoked_at=None)
+    session.execute(earlier.values(revoked_at=now()))
+    request = KeyRequest(name=trap.settings.name, role=Role.TRAP)
+    return create_key(session, trap.organization_id, request, trap.id).key
+
+
+def record_event(
+    parts: GatewayParts, session: Session, trap_id: str, wanted: EventRequest, by: str
+) -> EventRecord:
+    """A second of the same kind and time replaces the first, so sending it again is safe."""
+    trap, at = find(session, TrapRecord, trap_id, lock=True), wanted.at or now()
+    at = at if at.tzinfo else at.replace(tzinfo=ZoneInfo(trap.settings.timezone))
+    if not is_plausible(at, now()):
+        raise CropScoutError(Code.INVALID_REQUEST, "at: it is before 2001, or in the future")
+    place = {"trap_id": trap.id, "kind": wanted.kind, "at": at}
+    event = session.scalar(sa.select(EventRecord).filter_by(**place)) or EventRecord(**place)
+    known, counts = known_species(parts, session, trap.settings.pack), Counter[str]()
+    for name, count in (wanted.counts or {}).items():
+        counts[species_called(name, known).name] += count
+    event.counts, event.note, event.by = dict(counts) or None, wanted.note, by
+    session.add(event)
+    _follow_up(parts, session, event)
+    return event
+
+
+def delete_event(parts: GatewayParts, session: Session, trap_id: str, event_id: str) -> None:
+    find(session, TrapRecord, trap_id, lock=True)
+    if (event := find(session, EventRecord, event_id)).trap_id != trap_id:
+        raise CropScoutError(Code.NOT_FOUND, "no such event")
+    session.delete(event)
+    _follow_up(parts, session, event)
+
+
+def add_temperatures(trap: TrapRecord, days: list[DayTemperature]) -> Temperatures:
+    means = (trap.temperatures.root if trap.temperatures else {}) | {
+        day.date: day.mean for day in days
+    }
+    if len(means) > MAX_TEMPERATURE_DAYS:
+        raise CropScoutError(Code.CONFLICT, f"a trap holds at most {MAX_TEMPERATURE_DAYS} days")
+    trap.temperatures = Temperatures(dict(sorted(means.items())))
+    return trap.temperatures
+
+
+def _follow_up(parts: GatewayParts, session: Session, event: EventRecord) -> None:
+    if event.kind == "board_change":
+        tracking.mark_from(session, event)
+    tracking.settle(parts, session, event.trap_id)

@@ -1,0 +1,137 @@
+"""Keep each photo's new catches true to all of its trap's photos, in the order taken.
+
+A photo's catch follows from the photo and the history of the one before. So a change marks one
+photo stale, and a photo whose history changes marks the next. Whoever calls holds the trap's lock.
+"""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from cropscout.v1.grader_pb2 import TrackCatchRequest
+
+from ..analyses.models import AnalysisRecord
+from ..analyses.results import count_labels
+from ..database import EVERYONE, new_id
+from ..parts import GatewayParts
+from ..webhooks.events import announce_correction
+from ..work.status import UNFINISHED
+from .models import EventRecord, TrapRecord
+from .schemas import Board, Catch
+
+STEPS_AT_ONCE = 40
+_place = AnalysisRecord.taken_at, AnalysisRecord.sha256
+
+
+def retrack(parts: GatewayParts, session: Session, record: AnalysisRecord) -> None:
+    """After its result, reviews or baseline changed. Only a sound result is in the series."""
+    is_sound = bool(record.result) and not record.present().warnings
+    if record.is_tracked and not is_sound:
+        before, record.catch = record.catch, None
+        announce_correction(session, record, before)
+        _mark_next(session, record)
+    record.is_tracked = record.is_stale = is_sound
+    others = (
+        sa.select(AnalysisRecord.id)
+        .filter_by(trap=record.trap)
+        .where(AnalysisRecord.id != record.id)
+    )
+    has_backlog = session.scalar(others.where(AnalysisRecord.status.in_(UNFINISHED)).limit(1))
+    # A backlog would change the later photos again and again, so they wait for its end.
+    settle(parts, session, str(record.trap), until=record if has_backlog else None)
+    if record.is_stale:  # so far behind that its catch is a first estimate
+        _step(parts, session, record)
+        record.is_stale = True
+
+
+def mark_from(session: Session, event: EventRecord) -> None:
+    later = _photos(event.trap_id).where(AnalysisRecord.taken_at >= event.at).order_by(*_place)
+    if first := session.scalar(later.limit(1)):
+        first.is_stale = True
+
+
+def settle(
+    parts: GatewayParts, session: Session, trap_id: str, until: AnalysisRecord | None = None
+) -> None:
+    stale = _photos(trap_id).filter_by(is_stale=True).order_by(*_place).limit(1)
+    for _ in range(STEPS_AT_ONCE):
+        if (until and not until.is_stale) or not (record := session.scalar(stale)):
+            break
+        _step(parts, session, record)
+    trap = session.get_one(TrapRecord, trap_id)
+    latest = _photos(trap_id).with_only_columns(AnalysisRecord.taken_at, AnalysisRecord.catch)
+    last_at, catch = session.execute(latest.order_by(*map(sa.desc, _place)).limit(1)).first() or (
+        None,
+        None,
+    )
+    events = sa.select(EventRecord.kind, sa.func.max(EventRecord.at)).filter_by(trap_id=trap_id)
+    recorded = dict(session.execute(events.group_by(EventRecord.kind)).all())
+    trap.last_reading_at = max(filter(None, (last_at, recorded.get("count"))), default=None)
+    is_replaced = last_at and recorded.get("board_change", last_at) > last_at
+    trap.board, trap.unchecked = catch.board if catch and not is_replaced else None, new_id()
+
+
+def catch_up(parts: GatewayParts) -> None:
+    """Finish what was left stale, for any trap that no other worker has in hand."""
+    with parts.database.read(EVERYONE) as session:
+        stale = sa.select(AnalysisRecord.organization_id, AnalysisRecord.trap).filter_by(
+            is_stale=True
+        )
+        traps = session.execute(stale.distinct()).all()
+    for organization_id, trap_id in traps:
+        with parts.database.write(organization_id) as session:
+            free = (
+                sa.select(TrapRecord)
+                .filter_by(id=trap_id)
+                .with_for_update(key_share=True, skip_locked=True)
+            )
+            if trap := session.scalar(free):
+                settle(parts, session, trap.id)
+
+
+def _photos(trap_id: str | None) -> sa.Select[AnalysisRecord]:
+    return sa.select(AnalysisRecord).filter_by(trap=trap_id, is_tracked=True)
+
+
+def _mark_next(session: Session, record: AnalysisRecord) -> None:
+    later = _photos(record.trap).where(sa.tuple_(*_place) > (record.taken_at, record.sha256))
+    if following := session.scalar(later.order_by(*_place).limit(1)):
+        following.is_stale = True
+
+
+def _step(parts: GatewayParts, session: Session, record: AnalysisRecord) -> None:
+    earlier = _photos(record.trap).where(sa.tuple_(*_place) < (record.taken_at, record.sha256))
+    before = session.scalar(earlier.order_by(*map(sa.desc, _place)).limit(1))
+    findings = record.present().preferred().findings or []
+    request = TrackCatchRequest.FromString(record.reading)
+    request.width, request.height = record.photo.width or 0, record.photo.height or 0
+    request.findings.extend(finding.as_detection() for finding in findings)
+    request.dismissed.extend(
+        f.as_detection() for f in (record.reviewed.removed if record.reviewed else ())
+    )
+    if before:
+        request.history = before.history
+        request.earlier_landmarks = TrackCatchRequest.FromString(before.reading).landmarks
+        changes = sa.select(EventRecord.id).filter_by(trap_id=record.trap, kind="board_change")
+        between = changes.where(EventRecord.at > before.taken_at, EventRecord.at <= record.taken_at)
+        request.change_is_recorded = bool(session.scalar(between.limit(1)))
+    reply = parts.clients.grader.TrackCatch(request)
+
+    last = before.catch if before else None
+    board = last and (last.earlier_board if reply.board_returned else last.board)
+    since = board.since if board and not reply.board_changed else record.taken_at
+    new = [] if record.baseline else [findings[n] for n in reply.new]
+    measured = list(record.result.counts or ()) if record.result else []
+    catch = Catch(
+        new_counts=count_labels(new, measured),
+        new_findings=[finding.id for finding in new],
+        measured=measured,
+        board=Board(since=since, fill_percent=reply.fill_percent),
+        earlier_board=board if reply.board_changed else None,
+        board_returned=reply.board_returned,
+    )
+    old, record.catch, record.is_stale = record.catch, catch, False
+    if old != catch or record.history != reply.history:
+        record.history = reply.history
+        _mark_next(session, record)
+    if old and old.new_counts != catch.new_counts:
+        announce_correction(session, record, old)

@@ -1,0 +1,28 @@
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..database import JsonOf, Owned, Record
+from ..work.leases import Job
+from .schemas import Attempts
+
+
+class WebhookRecord(Owned, Record):
+    __tablename__ = "webhooks"
+    __table_args__ = (sa.Index(None, "organization_id"),)
+
+    url: Mapped[str]
+    events: Mapped[list[str]] = mapped_column(sa.JSON)
+    secret: Mapped[str]
+
+
+class DeliveryRecord(Job):
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        sa.Index(None, "status", "due_at"),
+        sa.Index(None, "webhook_id", "created_at", "id"),
+    )
+
+    webhook_id: Mapped[str] = mapped_column(sa.ForeignKey("webhooks.id", ondelete="CASCADE"))
+    event: Mapped[str]
+    body: Mapped[str] = mapped_column(sa.Text)
+    log: Mapped[Attempts] = mapped_column(JsonOf(Attempts))

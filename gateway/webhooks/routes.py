@@ -1,0 +1,78 @@
+import base64
+import secrets
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Query
+
+from cropscout.errors import Code, CropScoutError
+
+from ..database import find, now
+from ..dependencies import Admin, Identifier, Parts
+from ..paging import Page, PageQuery, matching, read_page
+from ..work.status import Status
+from . import addresses
+from .models import DeliveryRecord, WebhookRecord
+from .schemas import Delivery, NewWebhook, Webhook, WebhookRequest
+
+router = APIRouter(prefix="/webhooks", tags=["webhooks"])
+MAX_WEBHOOKS = 20
+
+
+class DeliveryQuery(PageQuery):
+    status: Status | None = None
+
+
+@router.post("", status_code=201)
+def create_webhook(wanted: WebhookRequest, caller: Admin, parts: Parts) -> NewWebhook:
+    if wanted.url.username or wanted.url.password:
+        raise CropScoutError(Code.INVALID_REQUEST, "url: it takes no password; check the signature")
+    addresses.check_without_lookup(str(wanted.url.host), parts.settings.webhook_networks)
+    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    with parts.database.write(caller.organization_id) as session:
+        if (session.scalar(sa.select(sa.func.count(WebhookRecord.id))) or 0) >= MAX_WEBHOOKS:
+            raise CropScoutError(
+                Code.CONFLICT, f"an organization has at most {MAX_WEBHOOKS} webhooks"
+            )
+        session.add(
+            record := WebhookRecord(url=str(wanted.url), events=wanted.events, secret=secret)
+        )
+    return NewWebhook.model_validate(record)
+
+
+@router.get("")
+def list_webhooks(
+    query: Annotated[PageQuery, Query()], caller: Admin, parts: Parts
+) -> Page[Webhook]:
+    with parts.database.read(caller.organization_id) as session:
+        return read_page(session, WebhookRecord, sa.true(), query, Webhook.model_validate)
+
+
+@router.delete("/{webhook_id}", status_code=204)
+def delete_webhook(webhook_id: Identifier, caller: Admin, parts: Parts) -> None:
+    with parts.database.write(caller.organization_id) as session:
+        session.delete(find(session, WebhookRecord, webhook_id))
+
+
+@router.get("/{webhook_id}/deliveries")
+def list_deliveries(
+    webhook_id: Identifier, query: Annotated[DeliveryQuery, Query()], caller: Admin, parts: Parts
+) -> Page[Delivery]:
+    with parts.database.read(caller.organization_id) as session:
+        webhook = find(session, WebhookRecord, webhook_id)
+        where = matching(DeliveryRecord, webhook_id=webhook.id, status=query.status)
+        return read_page(session, DeliveryRecord, where, query, Delivery.model_validate)
+
+
+@router.post("/{webhook_id}/deliveries/{delivery_id}/replay", status_code=202)
+def replay_delivery(
+    webhook_id: Identifier, delivery_id: Identifier, caller: Admin, parts: Parts
+) -> Delivery:
+    """Send it again now, with the same id and body, and a fresh round of retries."""
+    with parts.database.write(caller.organization_id) as session:
+        if (
+            record := find(session, DeliveryRecord, delivery_id, lock=True)
+        ).webhook_id != webhook_id:
+            raise CropScoutError(Code.NOT_FOUND, "no such delivery")
+        record.status, record.due_at, record.attempts, record.lease = Status.QUEUED, now(), 0, None
+    return Delivery.model_validate(record)

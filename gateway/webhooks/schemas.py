@@ -1,0 +1,63 @@
+from datetime import datetime
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, RootModel
+
+from ..inputs import Request
+from ..work.status import Status
+
+EventType = Literal["analysis.finished", "counts.corrected", "alert.raised"]
+
+
+class WebhookRequest(Request):
+    url: HttpUrl = Field(examples=["https://platform.example/hooks/cropscout"])
+    events: list[EventType] = Field(list(get_args(EventType)), min_length=1, max_length=10)
+
+
+class Webhook(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    url: str
+    events: list[EventType]
+    created_at: datetime
+    updated_at: datetime
+
+
+class NewWebhook(Webhook):
+    secret: str = Field(description="For checking signatures. It is shown only this once.")
+
+
+class Attempt(BaseModel):
+    at: datetime
+    http_status: int | None
+    error: str | None
+
+
+class Attempts(RootModel[list[Attempt]]):
+    """Oldest first."""
+
+
+class Delivery(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str = Field(description="The webhook-id header of each attempt")
+    event: EventType
+    status: Status
+    due_at: datetime = Field(description="When a queued one is next tried")
+    body: str
+    log: Attempts
+    created_at: datetime
+    updated_at: datetime
+
+
+class Correction(BaseModel):
+    """`counts` and `new_counts` are null if the photo has left its trap's series."""
+
+    analysis: str
+    trap: str | None
+    survey: str | None
+    taken_at: datetime | None
+    counts: dict[str, int] | None
+    new_counts: dict[str, int] | None
+    earlier_new_counts: dict[str, int] | None

@@ -1,0 +1,1 @@
+"""Durable work: jobs that are rows, and the threads that do them."""

@@ -1,0 +1,69 @@
+"""Scores for a pack that was taught species, on a folder of crops for each."""
+
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from cropscout.packs.manifest import UNKNOWN
+from cropscout.packs.pack import Pack
+from cropscout.services.hosting import host_for
+from cropscout.settings import Settings
+from cropscout.v1.classifier_pb2 import NameSpeciesRequest, Naming
+from cropscout.v1.common_pb2 import PackReference
+
+from ..dataset import LabelledPhoto
+from ..species.examples import Examples
+
+
+class SpeciesEvaluation(BaseModel):
+    """A share is null where the folder has no crops to measure it on."""
+
+    pack: str
+    version: str
+    photos: int
+    accuracy: float | None = Field(description="Of taught species: nearest to their own (top-1)")
+    named_right: float | None = Field(description="Of taught species: and not called unknown")
+    untaught_unknown: float | None
+    answers: dict[str, dict[str, int]] = Field(description="For each folder, what it was called")
+
+
+def evaluate_species(pack: Pack, examples: Examples, settings: Settings) -> SpeciesEvaluation:
+    crops = [(label.name, path) for label, paths in examples.species for path in paths]
+    crops += [(UNKNOWN, path) for paths in examples.others for path in paths]
+
+    def name(path: Path) -> Naming:
+        content, reference = (
+            (labelled := LabelledPhoto(path)).open().content,
+            PackReference(digest=pack.digest),
+        )
+        with labelled.named_in_errors():
+            return clients.classifier.NameSpecies(
+                NameSpeciesRequest(pack=reference, portraits=[content])
+            ).namings[0]
+
+    with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
+        namings = list(pool.map(name, (path for _, path in crops)))
+    known, answers = (
+        set(pack.manifest.counted_names) - {UNKNOWN},
+        defaultdict[str, Counter[str]](Counter),
+    )
+    taught, untaught = [], []
+    for (true, _), naming in zip(crops, namings, strict=True):
+        answers[true][naming.label] += 1
+        if true in known:
+            taught.append((naming.likeliest == true, naming.label == true))
+        else:
+            untaught.append(naming.label == UNKNOWN)
+    accuracy, named_right = np.mean(taught, axis=0) if taught else (None, None)
+    return SpeciesEvaluation(
+        pack=pack.manifest.name,
+        version=pack.manifest.version,
+        photos=len(crops),
+        accuracy=accuracy,
+        named_right=named_right,
+        untaught_unknown=np.mean(untaught) if untaught else None,
+        answers=answers,
+    )

@@ -1,0 +1,1 @@
+"""Teaching species from a few examples. It needs no torch."""

@@ -1,0 +1,52 @@
+"""The naming rule: the nearest species' mean, once what varies within a species is evened out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cropscout.arrays import Floats, Indices
+
+SHRINKAGE = 0.3
+PRIOR = 0.5  # in species; it keeps the centre off the mean of a lone one
+FOLDS = 8
+
+
+@dataclass(frozen=True)
+class Rule:
+    centre: Floats
+    whitening: Floats
+    prototypes: Floats  # (features, classes), each of length 1
+
+    @classmethod
+    def fit(cls, features: Floats, classes: Indices) -> Self:
+        """`features` has shape (examples, views, features). Every class must have an example."""
+        means = np.stack(
+            [features[classes == n].mean(axis=(0, 1)) for n in range(classes.max() + 1)]
+        )
+        spread = (features - means[classes, None]).reshape(-1, features.shape[2])
+        variances, axes = np.linalg.eigh(spread.T @ spread / len(spread))
+        # Few examples show only a few of the ways to vary, so the rest get a like share.
+        floor = SHRINKAGE * variances.sum() / min(len(variances), len(features)) + 1e-9
+        whitening, centre = (
+            axes / np.sqrt(variances.clip(0) / floor + 1),
+            means.sum(axis=0) / (len(means) + PRIOR),
+        )
+        return cls(centre, whitening, _unit((means - centre) @ whitening).T)
+
+    def scores(self, features: Floats) -> Floats:
+        return np.asarray(_unit((features - self.centre) @ self.whitening) @ self.prototypes)
+
+
+def unseen_scores(features: Floats, classes: Indices) -> Floats:
+    """Each example's scores from a rule that was fitted without it. Each class needs two."""
+    folds = np.argsort(np.argsort(classes, kind="stable")) % FOLDS
+    scores = np.empty((len(classes), classes.max() + 1))
+    for fold in np.unique(folds):
+        held = folds == fold
+        scores[held] = Rule.fit(features[~held], classes[~held]).scores(features[held, 0])
+    return scores
+
+
+def _unit(rows: Floats) -> Floats:
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-9))

@@ -1,0 +1,131 @@
+"""Give a pack that finds insects a stage that names them."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from rich.progress import Progress
+
+from cropscout.arrays import Floats, Pixels
+from cropscout.crops import PORTRAIT_PX, squared
+from cropscout.packs.pack import Model, Pack, markdown_table
+from cropscout.runtimes.engine import Engine, Graph
+from cropscout.settings import Settings
+
+from ..dataset import LabelledPhoto, invalid
+from . import backbone
+from .backbone import Builder
+from .examples import Examples
+from .rule import Rule, unseen_scores
+
+MIN_EXAMPLES, MAX_EXAMPLES = 2, 200  # of one species
+ALL_VIEWS_UP_TO = 200  # examples
+CALIBRATION_EXAMPLES = 12
+DOUBT = 1.0  # the threshold is this many deviations under the mean score of unseen examples
+HEADING = "\n## Species\n"
+_CARD = """
+Version {version} names the insects that the stages above find, with `{backbone}`.
+It was taught from {count} examples, whose source and licence are not recorded. Left out in turn,
+{top:.0%} were nearest to their own species and {named:.0%} were named rightly. They also chose the
+threshold, so run `cropscout evaluate` on other crops for figures to report. A close relative that
+was not taught may get a taught name.
+
+{table}
+"""
+
+
+def teach_pack(
+    base: Pack, examples: Examples, min_length_px: float, settings: Settings, progress: Progress
+) -> Pack:
+    for label, photos in examples.species:
+        if len(photos) < MIN_EXAMPLES:
+            raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
+    groups = [photos for _, photos in examples.species] + [
+        p for p in examples.others if len(p) >= MIN_EXAMPLES
+    ]
+    groups = [photos[:: -(-len(photos) // MAX_EXAMPLES)] for photos in groups]
+    classes = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    crops = np.stack([_load(path) for photos in groups for path in photos])
+
+    samples = crops[np.linspace(0, len(crops) - 1, CALIBRATION_EXAMPLES).astype(int)]
+    graph, features_name = backbone.build_int8(backbone.load_weights(settings.backbone), samples)
+    features = _embed(graph.finish([features_name], 2), crops, settings, progress)
+
+    count = len(examples.species)
+    unseen, own = unseen_scores(features, classes)[classes < count], classes[classes < count]
+    scores, is_nearest = unseen[np.arange(len(own)), own], unseen.argmax(axis=1) == own
+    threshold = round(float(np.clip(scores.mean() - DOUBT * scores.std(), 0.05, 0.9)), 3)
+    _add_rule(graph, features_name, Rule.fit(features, classes), count)
+    onnx = graph.finish(["scores"], 2)
+
+    model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
+    labels = [label for label, _ in examples.species]
+    stage = {
+        "file": "species.onnx",
+        "sha256": model.sha256,
+        "labels": labels,
+        "threshold": threshold,
+    }
+    stage |= {"side_px": PORTRAIT_PX, "min_length_px": min_length_px}
+    description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
+    pack = base.revised(species=stage, description=description[:500])
+    is_named = is_nearest & (scores >= threshold)
+    rows = [
+        (each.name, (own == n).sum(), is_named[own == n].sum()) for n, each in enumerate(labels)
+    ]
+    card = _CARD.format(
+        version=base.manifest.version,
+        backbone=Path(settings.backbone).name,
+        count=len(own),
+        top=is_nearest.mean(),
+        named=is_named.mean(),
+        table=markdown_table([("Species", "Examples", "Named rightly"), *rows]),
+    )
+    return replace(
+        pack,
+        models={**base.models, "species": model},
+        card=base.card.partition(HEADING)[0] + HEADING + card,
+    )
+
+
+def _load(path: Path) -> Pixels:
+    photo = (labelled := LabelledPhoto(path)).open()
+    return squared(
+        labelled.decode(min(1, PORTRAIT_PX / max(photo.width, photo.height))), PORTRAIT_PX
+    )
+
+
+def _embed(onnx: bytes, crops: Pixels, settings: Settings, progress: Progress) -> Floats:
+    """Shape (crops, views, features). Insects stick to a board any way round."""
+    engine, graph = Engine(), Graph("features", onnx)
+    turns = [(0, 1), (1, -1), (2, -1), (3, 1), (0, -1), (1, 1), (2, 1), (3, -1)]
+    turns = turns[: 8 if len(crops) <= ALL_VIEWS_UP_TO else 4]
+
+    def views_of(crop: Pixels) -> Floats:
+        views = (np.ascontiguousarray(np.rot90(crop, turn)[None, :, ::way]) for turn, way in turns)
+        return np.concatenate([engine.infer(graph, view, view.shape)[0] for view in views])
+
+    with ThreadPoolExecutor(settings.workers) as pool:
+        return np.stack(
+            list(progress.track(pool.map(views_of, crops), len(crops), description="Teaching"))
+        )
+
+
+def _add_rule(graph: Builder, features: str, rule: Rule, species_count: int) -> None:
+    """A crop that is nearest to an example of no species scores nothing."""
+    add, across = graph.add, np.array([1])
+    whitened = add("MatMul", add("Sub", features, rule.centre), rule.whitening)
+    cosines = add("MatMul", backbone.unit(graph, whitened), rule.prototypes)
+    named = add("Slice", cosines, np.array([0]), np.array([species_count]), across)
+    is_species = add(
+        "GreaterOrEqual", add("ReduceMax", named, across), add("ReduceMax", cosines, across)
+    )
+    add(
+        "Clip",
+        add("Where", is_species, named, np.array(0.0)),
+        np.array(0.0),
+        np.array(1.0),
+        name="scores",
+    )
