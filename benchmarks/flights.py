@@ -23,7 +23,7 @@ from cropscout.arrays import Floats
 from cropscout.gateway.fields.importing import import_layout
 from cropscout.gateway.fields.layout import Layout
 from cropscout.gateway.local import analyse_files
-from cropscout.landmarks import Landmarks
+from cropscout.landmarks import Landmarks, to_plane
 from cropscout.packs.library import shipped_pack
 from cropscout.photos import Photo, encode_jpeg
 from cropscout.regions import trace
@@ -106,16 +106,24 @@ def real_frames_apart_m(clients: Clients, folder: Path) -> Floats:
     """How far apart each matched feature lands, with each frame placed by its metadata alone."""
     paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".jpg")
     analyses = [a for _, a in analyse_files(paths, shipped_pack("soy-field"), clients, Settings())]
-    first, second = (
-        Landmarks.from_bytes(geo_pb2.Reading.FromString(a.reading).landmarks) for a in analyses
-    )
-    overlap = first.overlap_with(second)
-    assert overlap and analyses[0].photo.position
+    greys = [
+        cv2.cvtColor(Photo(path.read_bytes()).fitted(1600), cv2.COLOR_RGB2GRAY) for path in paths
+    ]
+    (first, own), (second, theirs) = (cv2.SIFT.create().detectAndCompute(g, None) for g in greys)
+    nearest = cv2.BFMatcher().knnMatch(own, theirs, k=2)
+    pairs = [
+        (first[a.queryIdx].pt, second[a.trainIdx].pt)
+        for a, b in nearest
+        if a.distance < 0.7 * b.distance
+    ]
+    matched = np.array(pairs).swapaxes(0, 1)
+    # Tree tops shift against the ground, so only the geometry of the two views checks them.
+    is_sound = cv2.findFundamentalMat(matched[0], matched[1], cv2.FM_RANSAC, 1)[1][:, 0] > 0
+    features = to_plane(matched[:, is_sound], *greys[0].shape[::-1])
+    assert analyses[0].photo.position
     origin, places = analyses[0].photo.position, []
     projection = pyproj.Proj(proj="tmerc", lon_0=origin.longitude, lat_0=origin.latitude)
-    for analysis, points in zip(
-        analyses, (overlap.points, overlap.turn * overlap.points + overlap.shift), strict=True
-    ):
+    for analysis, points in zip(analyses, features, strict=True):
         assert analysis.location and analysis.location.geometry
         corners = in_metres(analysis.location.geometry.model_dump(), projection)
         places.append(corners.mean() + (corners[3] - corners[0]) * points)

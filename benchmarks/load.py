@@ -13,9 +13,11 @@ def unique(content: bytes) -> bytes:
     return content + uuid.uuid4().bytes
 
 
-def post(api: httpx.Client, content: bytes, wait: bool = False) -> httpx.Response:
+def post(api: httpx.Client, content: bytes, wait: bool = False, **form: str) -> httpx.Response:
     headers = {"Prefer": "wait=60"} if wait else {}
-    return api.post("/v1/analyses", files={"photo": ("photo.jpg", content)}, headers=headers)
+    return api.post(
+        "/v1/analyses", files={"photo": ("photo.jpg", content)}, data=form, headers=headers
+    )
 
 
 def resident_mb(process: Process) -> float:

@@ -109,9 +109,7 @@ def catches(data: Path, split: str = "test", limit: int = 99) -> None:
             new, seen, changes = season(clients, own := cards[start : start + BOARDS], rng)
             errors.append(new / (true := sum(len(card.boxes) for card in own)) - 1)
             print(f"Season: {new} new, {seen} on last days, {true} labelled; changes on {changes}")
-        print(
-            f"Error of the total: mean {np.mean(errors):+.1%}, mean size {np.abs(errors).mean():.1%}"
-        )
+        print(f"Errors: mean {np.mean(errors):+.1%}, mean size {np.abs(errors).mean():.1%}")
 
         pairs = [
             list(follow(clients, (shot(card.decode(1), rng) for _ in range(2)))) for card in cards

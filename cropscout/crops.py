@@ -25,9 +25,13 @@ def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> 
 
 def thumbnail(pixels: Pixels, side_px: int) -> Pixels:
     """The whole frame, squeezed into a square."""
+    return shrunk(pixels, side_px, side_px)
+
+
+def shrunk(pixels: Pixels, width: int, height: int) -> Pixels:
     # Halving is several times faster than averaging by any other ratio.
-    double = cv2.resize(pixels, (2 * side_px, 2 * side_px))
-    return cv2.resize(double, (side_px, side_px), interpolation=cv2.INTER_AREA)
+    double = cv2.resize(pixels, (2 * width, 2 * height))
+    return cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def squared(pixels: Pixels, side_px: int) -> Pixels:

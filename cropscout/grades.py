@@ -10,7 +10,7 @@ MAX_GRADE = 20
 _COLUMNS = {
     "file": ("filename", "photo", "image", "文件", "文件名", "照片"),
     "grade": ("level", "severity", "级别", "等级", "病级"),
-    "group": ("survey", "组"),
+    "group": ("survey", "field", "组", "田块"),
 }
 
 
@@ -44,7 +44,7 @@ def read_graded(file: Path) -> list[Graded]:
     for photo, row in rows.items():
         if is_grouped and not row.text("group"):
             raise row.invalid("it has no group, while other rows have one")
-        groups.setdefault(row.text("group") or str(photo), []).append(photo)
+        groups.setdefault(row.key("group") or str(photo), []).append(photo)
     graded = []
     for photos in groups.values():
         grades = {rows[photo].whole("grade", MAX_GRADE) for photo in photos} - {None}

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from cropscout.arrays import Floats, Indices, Mask, Pixels
+from cropscout.crops import shrunk
 from cropscout.errors import Code, CropScoutError
 
 SIDE_PX = 640
@@ -41,9 +42,7 @@ class Landmarks:
     def find(cls, pixels: Pixels, allowed: Mask | None = None) -> Self:
         scale = SIDE_PX / max(pixels.shape)
         size = [max(2, round(side * scale)) for side in pixels.shape[1::-1]]
-        grey = cv2.resize(
-            cv2.blur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (2, 2), anchor=(0, 0)), size
-        )
+        grey = shrunk(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size[0], size[1])
         mask = None if allowed is None else cv2.resize(allowed.view(np.uint8), size) * 255
         orb = cv2.ORB.create(MAX_COUNT, nlevels=3, edgeThreshold=16, fastThreshold=12)
         found, descriptors = orb.detectAndCompute(grey, mask)
@@ -71,7 +70,7 @@ class Landmarks:
             return None
         matcher = cv2.BFMatcher(cv2.NORM_HAMMING)
         nearest = matcher.knnMatch(self.descriptors, other.descriptors, k=2)
-        pairs = {a.trainIdx: a.queryIdx for a, b in nearest if a.distance < 0.8 * b.distance}
+        pairs = {a.trainIdx: a.queryIdx for a, b in nearest if a.distance < 0.85 * b.distance}
         if len(pairs) < MIN_MATCHES:
             return None
         own, theirs = self.points[list(pairs.values())], other.points[list(pairs)]

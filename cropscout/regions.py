@@ -8,23 +8,29 @@ import numpy as np
 from cropscout.arrays import Floats, Indices, Mask
 
 TOLERANCE_PX = 0.75
+FINE = 2
 Rings = list[Floats]  # an outline and then its holes, each of shape (corners, 2)
 
 
 def trace(mask: Mask) -> Iterator[Rings]:
-    """Each connected region, simplified. Regions a pixel apart count as one."""
+    """Each connected region, simplified, the largest first."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if not width:
+        return iter(())
     # OpenCV follows the centres of edge pixels, which loses half a pixel all round. On the grid
-    # of the pixels' corners it follows the true edge.
-    padded = cv2.copyMakeBorder(mask.view(np.uint8), 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    # of their corners it follows the true edge, and on a finer one it cuts less across the steps.
+    window = mask[y : y + height, x : x + width].view(np.uint8)
+    fine = cv2.resize(window, None, fx=FINE, fy=FINE, interpolation=cv2.INTER_NEAREST)
+    padded = cv2.copyMakeBorder(fine, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
     corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
     contours, tree = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     regions: dict[int, Rings] = {}
     for number, contour in enumerate(contours):  # an outline comes before its holes
         parent = int(tree[0, number, 3])
-        simple = cv2.approxPolyDP(contour, TOLERANCE_PX, closed=True)
-        ring = simple if len(simple) > 3 else contour
-        regions.setdefault(number if parent < 0 else parent, []).append(ring[:, 0])
-    return iter(regions.values())
+        simple = cv2.approxPolyDP(contour, FINE * TOLERANCE_PX, closed=True)
+        ring = (simple if len(simple) > 3 else contour)[:, 0] / FINE + (x, y)
+        regions.setdefault(number if parent < 0 else parent, []).append(ring)
+    return (regions[n] for n in sorted(regions, key=lambda n: -cv2.contourArea(contours[n])))
 
 
 def paint(canvas: Indices, rings: Sequence[Floats], value: int) -> None:

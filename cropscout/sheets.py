@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,12 +26,20 @@ class Row:
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    def key(self, column: str) -> str:
+        """The same for a name however its case, spaces and last full stop were typed."""
+        return " ".join(unicodedata.normalize("NFKC", self.text(column)).casefold().split()).rstrip(
+            "."
+        )
+
     def number(self, column: str) -> float | None:
         """Null for an empty cell. The decimal mark may be a comma."""
         if not (text := self.text(column)):
             return None
         try:
-            value = float(text.replace(",", ".").replace("\u2212", "-"))
+            value = float(
+                unicodedata.normalize("NFKC", text).replace(",", ".").replace("\u2212", "-")
+            )
         except ValueError:
             value = math.nan
         if not math.isfinite(value):

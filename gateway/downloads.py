@@ -16,7 +16,10 @@ CSV, GEOJSON, ZIP = "text/csv", "application/geo+json", "application/zip"
 
 def serves(*media_types: str) -> dict[str, Any]:
     """The options of a route that answers with a file."""
-    content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}
+    binary = {"type": "string", "format": "binary"}
+    content = {
+        kind: {"schema": {"type": "object"} if kind == GEOJSON else binary} for kind in media_types
+    }
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 

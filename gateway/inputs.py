@@ -36,7 +36,7 @@ IsoTime = Annotated[
 ]
 Day = Annotated[
     date,
-    BeforeValidator(lambda text: date.fromisoformat(str(text))),
+    BeforeValidator(lambda text: datetime.strptime(str(text), "%Y-%m-%d").date()),
     AfterValidator(_within_the_calendar),
 ]
 

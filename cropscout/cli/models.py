@@ -47,7 +47,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train a pack. If DATA has a train subfolder, only that is read. Run it again to resume."""
-    _require_train_extra("timm")
+    _require_extra("train", "timm")
     from cropscout.packs.library import open_origin
     from cropscout.packs.pack import Pack
     from cropscout.training import labels
@@ -96,7 +96,7 @@ def teach(
     ] = 28,
 ) -> None:
     """Teach a pack to name species. If EXAMPLES has a teach subfolder, only that is read."""
-    _require_train_extra("safetensors")
+    _require_extra("teach", "safetensors")
     from cropscout.packs.library import DEFAULT_PACK, open_origin, shipped_pack
     from cropscout.packs.pack import Pack, check_vacant
     from cropscout.training.plan import name_from
@@ -142,9 +142,11 @@ def evaluate(
         _print_evaluation(result)
 
 
-def _require_train_extra(module: str) -> None:
+def _require_extra(extra: str, module: str) -> None:
     if not importlib.util.find_spec(module):
-        message = "this needs the train extra: pip install '.[train]', or ./run --extra train"
+        message = (
+            f"this needs the {extra} extra: pip install '.[{extra}]', or ./run --extra {extra}"
+        )
         raise CropScoutError(Code.UNAVAILABLE, message)
 
 

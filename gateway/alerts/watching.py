@@ -102,9 +102,10 @@ def _place(subject: Subject) -> dict[str, str]:
 def _is_news(session: Session, rule: RuleRecord, subject: Subject, breach: Breach) -> bool:
     is_recent = AlertRecord.created_at > now() - timedelta(hours=rule.cooldown_hours)
     earlier = sa.select(AlertRecord.id).filter_by(rule=rule.id, **_place(subject))
-    return not session.scalar(
-        earlier.where(is_recent | (AlertRecord.cause == breach.cause)).limit(1)
-    )
+    # A trap's causes are times, and a late photo can move one back.
+    cause = AlertRecord.cause
+    is_known = cause >= breach.cause if isinstance(subject, TrapRecord) else cause == breach.cause
+    return not session.scalar(earlier.where(is_recent | is_known).limit(1))
 
 
 def _raise_alert(session: Session, rule: RuleRecord, subject: Subject, breach: Breach) -> None:

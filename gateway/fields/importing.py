@@ -57,11 +57,12 @@ def import_layout(layout: Layout, name: str, content: bytes, datum: Datum) -> La
 
 
 def _from_csv(name: str, content: bytes, datum: Datum) -> dict[str, object]:
-    markers = []
+    markers, spellings = [], dict[str, str]()
     for row in read_sheet(name, content, _COLUMNS, ["code"]):
         with _blaming(row.place):
             place = row.number("longitude"), row.number("latitude")
-            markers.append(_marker(row.text("code"), row.text("zone"), *place, datum))
+            zone = spellings.setdefault(row.key("zone"), row.text("zone"))
+            markers.append(_marker(row.text("code"), zone, *place, datum))
     return {"markers": markers}
 
 

@@ -13,7 +13,7 @@ from ..downloads import ZIP, serves, zip_response
 from ..inputs import Name, Request
 from ..paging import matching
 from . import exports, service
-from .schemas import BulkItem, BulkReview, ReviewRequest, Reviews
+from .schemas import BulkReview, ReviewRequest, Reviews
 
 router = APIRouter(tags=["reviews"])
 
@@ -31,9 +31,8 @@ class ExportQuery(Request):
 def review_finding(
     analysis_id: Identifier, wanted: ReviewRequest, caller: Member, parts: Parts
 ) -> Analysis:
-    item = BulkItem(**dict(wanted), analysis=analysis_id)
     with parts.database.write(caller.organization_id) as session:
-        return service.review(parts, session, [item], caller.name)[0].present()
+        return service.review(parts, session, [(analysis_id, wanted)], caller.name)[0].present()
 
 
 @router.get("/analyses/{analysis_id}/reviews")
@@ -46,7 +45,9 @@ def list_reviews(analysis_id: Identifier, caller: Viewer, parts: Parts) -> Revie
 def review_in_bulk(wanted: BulkReview, caller: Member, parts: Parts) -> None:
     """On any number of photos. If one is refused, none is recorded."""
     with parts.database.write(caller.organization_id) as session:
-        service.review(parts, session, wanted.reviews, caller.name)
+        service.review(
+            parts, session, [(each.analysis, each) for each in wanted.reviews], caller.name
+        )
 
 
 @router.get("/reviews/coco.zip", **serves(ZIP))

@@ -17,18 +17,18 @@ from ..parts import GatewayParts
 from ..traps.species import species_called
 from ..webhooks.events import announce_correction
 from .applying import apply_reviews
-from .schemas import BulkItem, Review, ReviewRequest, Reviews
+from .schemas import Review, ReviewRequest, Reviews
 
 MAX_REVIEWS = 20_000  # of one photo
 
 
 def review(
-    parts: GatewayParts, session: Session, wanted: Sequence[BulkItem], by: str
+    parts: GatewayParts, session: Session, wanted: Sequence[tuple[str, ReviewRequest]], by: str
 ) -> list[AnalysisRecord]:
-    """All of them, or none."""
+    """Each with the id of its analysis. It records all of them, or none."""
     groups = defaultdict(list)
-    for item in wanted:
-        groups[find(session, AnalysisRecord, item.analysis)].append(item)
+    for analysis_id, item in wanted:
+        groups[find(session, AnalysisRecord, analysis_id)].append(item)
     records = sorted(groups, key=lambda record: (record.subject, record.id))  # one order of locking
     for record in records:
         changes.find_to_change(session, record.id)

@@ -36,9 +36,7 @@ def teach_pack(name: Identifier, caller: Admin, parts: Parts, response: Response
     with parts.database.write(caller.organization_id) as session:
         parts.library.by_digest(current_pack(session, name).digest).manifest.require_insects()
         if not service.is_installed():
-            raise CropScoutError(
-                Code.CONFLICT, "this server lacks the train extra, so it cannot teach"
-            )
+            raise CropScoutError(Code.CONFLICT, "this server lacks the teach extra")
         lock_organization(session, caller.organization_id)
         unfinished = (
             sa.select(TeachingRecord)

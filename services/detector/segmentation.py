@@ -88,12 +88,13 @@ def _likeliest(planes: list[Floats]) -> Indices:
 def _measure(
     rings: Rings, label: Label, mask: Mask, planes: list[Floats], to_photo: Floats
 ) -> Region:
-    x, y, width, height = cv2.boundingRect(rings[0])
+    outline = rings[0].round().astype(np.int32)
+    x, y, width, height = cv2.boundingRect(outline)
     window = np.s_[y : y + height, x : x + width]
     inside = np.zeros(mask[window].shape, np.uint8)
-    cv2.fillPoly(inside, rings[:1], 1, offset=(-x, -y))
+    cv2.fillPoly(inside, [outline], 1, offset=(-x, -y))
     inside &= mask[window]
     score, *kinds = (cv2.mean(plane[window], inside)[0] for plane in planes)
     kind = label.kinds[kinds.index(max(kinds))].name if kinds else ""
-    xyxy = (to_photo * [[x, y], [x + width - 1, y + height - 1]]).ravel().tolist()
+    xyxy = (to_photo * [rings[0].min(axis=0), rings[0].max(axis=0)]).ravel().tolist()
     return Region(label.name, kind, score, xyxy, [ring * to_photo for ring in rings])

@@ -19,6 +19,7 @@ from .plates import Rectangle
 MODEL_FILE = "rapidocr/models/PP-OCRv6_rec_small.onnx"
 HEIGHT_PX = 48
 WIDTHS_PX = (96, 192)
+MIN_OVERHUNG_SCORE = 0.8
 MAX_OVERHANG = 0.18  # of a character's width and middle height
 
 
@@ -65,10 +66,13 @@ class Ocr:
         middles = (starts[kept] + 0.5) * width / len(steps)
         half_px = np.ptp(middles) / (len(kept) - 1) / 2 if len(kept) > 1 else HEIGHT_PX / 4
         cells = (foreign[:, max(0, round(x - half_px)) : round(x + half_px) + 1] for x in middles)
+        overhung = {n for n, cell in zip(kept, cells, strict=True) if cell.mean() > MAX_OVERHANG}
+        # A guess at a covered character is worth less than knowing that one is missing.
+        kept = [n for n in kept if n not in overhung or scores[n] >= MIN_OVERHUNG_SCORE]
         return Line(
             "".join(characters[n] for n in kept),
             min((scores[n] for n in kept), default=0),
-            [n for n, cell in enumerate(cells) if cell.mean() > MAX_OVERHANG],
+            [position for position, n in enumerate(kept) if n in overhung],
         )
 
 

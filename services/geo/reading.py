@@ -68,9 +68,9 @@ def read_frame(photo: Photo, ocr: Ocr) -> Reading:
             ]
             x, y = np.multiply(centre, to_photo)
             reading.plates.append(Plate(x=x, y=y, texts=texts, is_clear=is_clear))
-        # Markers resemble each other, so they would join frames that do not overlap.
-        around = cv2.boxPoints((centre, (1.3 * sides[0], 1.3 * sides[1]), angle))
-        cv2.fillConvexPoly(allowed, around.astype(np.int32), 0)
+            # Markers resemble each other, so they would join frames that do not overlap.
+            around = cv2.boxPoints((centre, (1.3 * sides[0], 1.3 * sides[1]), angle))
+            cv2.fillConvexPoly(allowed, around.astype(np.int32), 0)
     reading.landmarks = Landmarks.find(pixels, allowed.view(bool)).to_bytes()
     return reading
 
@@ -81,7 +81,7 @@ def _read_plate(pixels: Pixels, plate: Rectangle, is_clear: bool, ocr: Ocr) -> l
     if max(plate[1]) > 2 * min(plate[1]):
         ways = [0, 2] if plate[1][0] > plate[1][1] else [1, 3]
     first = {way: ocr.read(pixels, _strip(plate, way, View(0.7))) for way in ways}
-    best = max(first, key=lambda way: first[way].score * min(len(first[way].text), 3))
+    best = max(first, key=lambda way: first[way].score ** 2 * len(first[way].text))
     lines = list(first.values())
     for view in VIEWS if first[best].score > 0.5 else ():
         sure = Counter(line.text for line in lines if line.score >= SURE_SCORE)

@@ -84,7 +84,7 @@ def test_a_copy_of_a_pack_can_be_edited_and_used(photos):
 @pytest.mark.parametrize(
     ("arguments", "settings", "cause"),
     [
-        (["day1", "--pack", "nope"], {}, "shipped packs: trap-insects"),
+        (["day1", "--pack", "nope"], {}, "shipped packs: coffee-leaves"),
         (["day1", "--pack", "day2"], {}, "pack.toml"),
         (["empty"], {}, "holds no photos"),
         (["day1"], {"CROPSCOUT_WORKERS": "many"}, "CROPSCOUT_WORKERS"),

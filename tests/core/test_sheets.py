@@ -87,7 +87,7 @@ def test_chinese_map_coordinates_are_converted():
 @pytest.mark.parametrize(
     ("rows", "outcome"),
     [
-        ("a.jpg,n,2\nb.jpg,n,\nimages\\c.jpg,s,0.0", [(2, 2), (1, 0)]),
+        ("a.jpg,n,2\nb.jpg,\uff2e.,\nimages\\c.jpg,s,0.0", [(2, 2), (1, 0)]),
         ("a.jpg,,2\nb.jpg,,1", [(1, 2), (1, 1)]),
         ("a.jpg,n,2\nb.jpg,n,3", "several grades"),
         ("a.jpg,n,2\nb.jpg,,2", "line 3: it has no group"),

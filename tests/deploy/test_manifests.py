@@ -75,7 +75,7 @@ def test_that_check_does_catch_a_violation(kubectl, render):
 def test_every_container_has_limits_and_every_server_a_probe(render):
     documents = list(yaml.safe_load_all(render(*OPTIONAL)))
     pods = [d["spec"]["template"]["spec"] for d in documents if "template" in d.get("spec", {})]
-    assert len(pods) == 7
+    assert len(pods) == 9
     for pod in pods:
         assert "readinessProbe" in pod["containers"][0]
         for container in pod["containers"] + pod.get("initContainers", []):

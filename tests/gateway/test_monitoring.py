@@ -31,7 +31,7 @@ def test_metrics_count_work_and_are_for_the_operator_only(api, server):
     upload(api)
     assert sample("cropscout_analyses_total", outcome="done") > before
     assert sample("cropscout_http_seconds_count", operation="create_analysis", status="201") > 0
-    assert sample("cropscout_dependency_up") == 4
+    assert sample("cropscout_dependency_up") == 6
     assert problem(api.get("/metrics")) == (403, "forbidden")
 
 

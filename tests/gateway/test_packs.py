@@ -12,6 +12,10 @@ def send(api, archive):
     return api.post("/v1/packs", files={"pack": archive})
 
 
+def versions(api):
+    return [each for each in api.get("/v1/packs").json()["items"] if each["name"] == "trap-insects"]
+
+
 def with_new_graph(pack, **fields):
     """The same network under a hash that no runtime has seen."""
     model = onnx.load_from_string(pack.models["detector"].onnx)
@@ -30,9 +34,7 @@ def test_an_uploaded_pack_serves_at_once_and_an_earlier_one_can_return(api, pack
     api.put("/v1/packs/trap-insects/current", json={"version": "1"}).raise_for_status()
     assert upload(api).json()["pack"] == first["pack"]
     assert api.get(f"/v1/analyses/{analysis['id']}").json() == analysis
-    listed = [
-        (p["version"], p["current"], p["shipped"]) for p in api.get("/v1/packs").json()["items"]
-    ]
+    listed = [(p["version"], p["current"], p["shipped"]) for p in versions(api)]
     assert listed == [("2", False, False), ("1", True, True)]
     assert api.get("/v1/packs/trap-insects/versions/2").json()["card"] == pack.card
 
@@ -73,7 +75,7 @@ BROKEN = {
 @pytest.mark.parametrize("fault", BROKEN)
 def test_a_broken_pack_is_refused_and_changes_nothing(api, pack, fault):
     assert problem(send(api, BROKEN[fault](changed(pack, version="2")))) == (422, "pack_invalid")
-    assert [p["version"] for p in api.get("/v1/packs").json()["items"]] == ["1"]
+    assert [p["version"] for p in versions(api)] == ["1"]
     assert upload(api).json()["counts"] == {"insect": MOTHS}
 
 

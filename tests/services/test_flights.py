@@ -166,7 +166,7 @@ def test_oblique_dark_broken_and_lost_frames_are_listed_with_the_reason(field, a
     photos = (
         field.photo(Shot(MARKER, 0), GimbalPitchDegree=-55),
         encode_jpeg(field.pixels(Shot(MARKER, 0)) // 16),
-        encode_jpeg(field.pixels(Shot(10 + 5j, 0, 1))),
+        encode_jpeg(field.pixels(Shot(10.5 + 5.5j, 0, 2))),
         b"not a photo",
     )
     report = mapped(analysed(*photos)).report

@@ -23,7 +23,6 @@ from .rule import Rule, unseen_scores
 MIN_EXAMPLES, MAX_EXAMPLES = 2, 200  # of one species
 ALL_VIEWS_UP_TO = 200  # examples
 CALIBRATION_EXAMPLES = 12
-DOUBT = 1.0  # the threshold is this many deviations under the mean score of unseen examples
 HEADING = "\n## Species\n"
 _CARD = """
 Version {version} names the insects that the stages above find, with `{backbone}`.
@@ -56,7 +55,9 @@ def teach_pack(
     count = len(examples.species)
     unseen, own = unseen_scores(features, classes)[classes < count], classes[classes < count]
     scores, is_nearest = unseen[np.arange(len(own)), own], unseen.argmax(axis=1) == own
-    threshold = round(float(np.clip(scores.mean() - DOUBT * scores.std(), 0.05, 0.9)), 3)
+    # The more species there are, the likelier a stranger is near one, so the less doubt is allowed.
+    doubt = min(1.2, 0.8 + 0.9 / count**0.5) * scores.std()
+    threshold = round(float(np.clip(scores.mean() - doubt, 0.05, 0.9)), 3)
     _add_rule(graph, features_name, Rule.fit(features, classes), count)
     onnx = graph.finish(["scores"], 2)
 

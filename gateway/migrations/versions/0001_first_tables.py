@@ -47,7 +47,7 @@ def _job() -> list[sa.Column[Any]]:
 
 def _about() -> list[sa.Column[Any]]:
     places = _link("trap", "traps", "CASCADE", True), _link("field", "fields", "CASCADE", True)
-    return [_required("kind"), _optional("threshold", sa.Float), *places]
+    return [_required("kind"), _optional("threshold", sa.Double), *places]
 
 
 def upgrade() -> None:
@@ -181,7 +181,7 @@ def _alerts() -> None:
         *_about(),
         _required("days", sa.Integer),
         _optional("species"),
-        _required("cooldown_hours", sa.Float),
+        _required("cooldown_hours", sa.Double),
     )
     _owned(
         "alerts",
@@ -189,7 +189,7 @@ def _alerts() -> None:
         _link("rule", "alert_rules", "SET NULL", True),
         _link("survey", "surveys", "CASCADE", True),
         _required("cause"),
-        _required("value", sa.Float),
+        _required("value", sa.Double),
         _required("message"),
         _optional("acknowledged_at", _TIME),
         _optional("acknowledged_by"),
