@@ -30,6 +30,7 @@ class Named(Table):
     chinese: Text | None = None
     latin: Text | None = None
     eppo: Text | None = None
+    colour: str | None = Field(None, pattern=r"^#[0-9a-f]{6}$")
 
 
 class Development(Table):
@@ -40,7 +41,6 @@ class Development(Table):
 class Label(Named):
     eggs: list[Development] = Field([], max_length=8)
     role: Role | None = None
-    colour: str | None = Field(None, pattern=r"^#[0-9a-f]{6}$")
     kinds: list[Named] = Field([], max_length=8)
 
 

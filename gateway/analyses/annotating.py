@@ -11,12 +11,12 @@ from .results import Finding
 def annotate(
     clients: Clients, photo: PhotoSource, pack: Pack, findings: list[Finding], long_side_px: int
 ) -> bytes:
+    labels = pack.manifest.counted_labels
+    drawn = [*labels, *(kind for label in labels for kind in label.kinds)]
     request = RenderPreviewRequest(
         photo=photo,
         long_side_px=long_side_px,
         detections=[finding.as_detection() for finding in findings],
-        colours={
-            each.name: int(each.colour[1:], 16) for each in pack.manifest.labels if each.colour
-        },
+        colours={each.name: int(each.colour[1:], 16) for each in drawn if each.colour},
     )
     return clients.ingest.RenderPreview(request).jpeg

@@ -13,9 +13,10 @@ from cropscout.v1.grader_pb2 import TrackCatchRequest, TrackCatchResponse
 from .alignment import Spots, align, pair
 
 # One thing on a board. `is_settled`: it was counted or dismissed, so it can never be new again.
+# `has_arrived`: it came after the board's first photo, so it is no speck of the board's own.
 _TRACK = np.dtype(
     [("place", "<c8"), ("size", "<f4"), ("score", "<f4"), ("misses", "<u2")]
-    + [("is_settled", "?"), ("is_of_old_board", "?")]
+    + [("is_settled", "?"), ("has_arrived", "?"), ("is_of_old_board", "?")]
 )
 FAINT_MEMORY = 3  # photos for which an unseen faint thing is remembered
 NEW_SCORE_RISE = 0.2  # over a faint thing in the same spot
@@ -51,8 +52,10 @@ def track_catch(photo: TrackCatchRequest) -> TrackCatchResponse:
     olds, news = _pair_findings_first(board, seen)
     before = board[olds]
     has_risen = seen["score"][news] >= np.maximum(before["score"] + NEW_SCORE_RISE, photo.threshold)
-    is_known = before["is_settled"] | ~has_risen
+    is_known = before["is_settled"] | ~(has_risen | before["has_arrived"])
     reply.new.extend(np.setdiff1d(np.arange(len(photo.findings)), news[is_known]).tolist())
+    seen["has_arrived"] = bool(photo.history) and not reply.board_changed
+    seen["has_arrived"][news] = before["has_arrived"]
     seen["is_settled"][news] |= before["is_settled"]
     unseen = np.delete(board, olds)
     unseen["misses"] = np.minimum(unseen["misses"], 60_000) + 1

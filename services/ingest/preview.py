@@ -38,10 +38,10 @@ def render_preview(
         rings = [_points(ring.xy, scale) for ring in detection.polygons]
         if rings:
             cv2.fillPoly(tinted, rings, colour)
-        lines.append((rings or [_points(corners, scale)], colour))
+        lines.append((rings or [_points(corners, scale)], colour, line_px + bool(rings)))
     cv2.addWeighted(pixels, 1 - TINT, tinted, TINT, 0, dst=pixels)
-    for rings, colour in lines:
-        cv2.polylines(pixels, rings, True, colour, line_px)
+    for rings, colour, width_px in lines:
+        cv2.polylines(pixels, rings, True, colour, width_px)
 
     font, text_px = cv2.FontFace("sans"), 10 + 10 * line_px
     for row, label in enumerate(sorted(counts)):

@@ -108,6 +108,13 @@ def test_a_faint_or_dismissed_thing_is_not_new_later_but_a_moth_on_a_speck_is():
     assert list(followed(first, second)[1].new) == [12]
 
 
+def test_an_insect_that_arrives_faint_is_counted_once_it_is_found():
+    base, late = scattered(11)[:10], scattered(11)[10:]
+    faint = {"findings": insects(base), "faint": insects(late, 0.35)}
+    found = {"findings": insects(base) + insects(late, 0.45)}
+    assert new_counts(base, faint, found, faint, found) == [10, 0, 1, 0, 0]
+
+
 def test_a_change_of_board_is_noticed_and_a_hidden_board_is_not_counted_twice():
     old, fresh = scattered(30), scattered(6, seed=1)
     assert [(len(r.new), r.board_changed) for r in followed(old, fresh, fresh)] == [

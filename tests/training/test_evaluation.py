@@ -5,7 +5,12 @@ import numpy as np
 import pytest
 
 from cropscout.boxes import Boxes
+from cropscout.packs.library import shipped_pack
+from cropscout.settings import Settings
+from cropscout.training.evaluation import evaluate, tabulate
 from cropscout.training.evaluation.boxes import fair_threshold, score
+from cropscout.training.formats import read_dataset
+from cropscout.training.labels import for_scoring, with_grades
 from deploy.stack.process import CROPSCOUT
 
 
@@ -50,3 +55,20 @@ def test_the_shipped_pack_scores_what_its_card_says(real_photos, pack, data):
     )
     assert scores["ap50"] == pytest.approx(float(stated[3]), abs=0.005)
     assert scores["count_error"] == pytest.approx(float(stated[6].strip("% ")) / 100, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["rice-leaves", "coffee-leaves", "soy-field"])
+def test_a_plant_pack_scores_what_its_card_says(real_photos, name):
+    pack = shipped_pack(name)
+    rows = (line.strip("| ").split(" | ") for line in pack.card.splitlines() if line[:2] == "| ")
+    titles, *columns = zip(*rows, strict=True)
+    assert columns
+    for folder, *cells in columns:
+        data = for_scoring(read_dataset(real_photos / folder, "test"), pack.manifest)
+        result = evaluate(pack, with_grades(data, real_photos / folder / "test"), Settings())
+        measured = dict(tabulate({"": result}))
+        for title, cell in zip(titles[1:], cells, strict=True):
+            if cell != "-":  # another processor may round a photo or two the other way
+                margin = 3.1 if "%" in cell else 0.03
+                stated = pytest.approx(float(cell.strip("%")), abs=margin)
+                assert float(measured[title].strip("%")) == stated, title
