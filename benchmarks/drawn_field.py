@@ -63,7 +63,7 @@ class DrawnField:
         self.outline = shapely.box(0, 0, width_m, length_m)
         grid = np.mgrid[2.5:width_m:MARKER_SPACING_M, 2.5:length_m:MARKER_SPACING_M]
         places = (grid[0] + 1j * grid[1]).ravel().tolist()
-        self.markers: dict[str, complex] = dict(zip(series()[::3], places, strict=False))
+        self.markers: dict[str, complex] = dict(zip(series()[::2], places, strict=False))
         self._turns = {code: self.rng.uniform(0, math.tau) for code in self.markers}
         # In the western half only, so that there is clean ground too.
         spots = shapely.points(

@@ -38,8 +38,9 @@ def analyze(
         open_report(out, photos, outline) if out else nullcontext() as report,
         output.progress_bar(unless_printing=json) as progress,
     ):
-        save_picture = report.save_picture if report else None
-        results = analyse_files(photos, chosen, clients, settings, save_picture)
+        results = analyse_files(
+            photos, chosen, clients, settings, report.pictures if report else None
+        )
         for path, analysis in progress.track(results, len(photos), description="Analysing"):
             name = printable(str(path), limit=None)
             if analysis.error:

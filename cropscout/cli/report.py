@@ -45,14 +45,11 @@ def measures(analysis: Analysis | Result, outline: Outline) -> dict[str, object]
 
 class Report:
     def __init__(self, folder: Path, photos: Sequence[Path], outline: Outline, rows: Any) -> None:
-        self._folder, self._outline, self._rows = folder, outline, rows
-        self._pictures = _picture_names(photos)
+        self._outline, self._rows = outline, rows
+        self.pictures = {photo: folder / name for photo, name in _picture_names(photos).items()}
         columns = ["file", "status", *headings(outline), "taken_at", "time_source"]
         columns += ["warnings", "error", "picture", "sha256", "pack", "pack_version"]
         rows.writerow(as_text(columns))
-
-    def save_picture(self, photo: Path, jpeg: bytes) -> None:
-        (self._folder / self._pictures[photo]).write_bytes(jpeg)
 
     def add(self, path: Path, analysis: Analysis) -> None:
         photo = analysis.photo
@@ -64,7 +61,7 @@ class Report:
             photo.time_source,
             " ".join(warning.code for warning in analysis.warnings),
             analysis.error and analysis.error.message,
-            None if analysis.error else self._pictures[path],
+            None if analysis.error else self.pictures[path].name,
             photo.sha256,
             analysis.pack.name,
             analysis.pack.version,

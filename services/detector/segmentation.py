@@ -1,6 +1,8 @@
 """From a photo to its regions, and the share of the frame that each label covers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -45,9 +47,8 @@ def segment(photo: Photo, pack: Pack, runtime: Runtime) -> Segmentation:
     scale = min(scale, MAX_SIDE_PX / max(photo.width, photo.height))
     decoded, size = photo.decode(scale), photo.size_at(scale)
     frame = cv2.resize(decoded, size)
-    planes = _score(equalised(frame) if manifest.equalise else frame, pack, runtime)
-    count = len(manifest.labels)
-    classes = _likeliest(planes[:count])
+    scores, planes = _score(equalised(frame) if manifest.equalise else frame, pack, runtime)
+    classes = _likeliest(planes)
 
     regions, cover = [], {}
     to_photo = np.array([photo.width, photo.height]) / size
@@ -55,13 +56,15 @@ def segment(photo: Photo, pack: Pack, runtime: Runtime) -> Segmentation:
         mask = classes == position
         cover[label.name] = np.count_nonzero(mask) / mask.size
         if cover[label.name] and label.role != "background":
-            scored = [planes[position], *(planes[count:] if label.kinds else ())]
-            regions += [_measure(rings, label, mask, scored, to_photo) for rings in trace(mask)]
+            kinds = partial(_kind_of, label, scores[len(planes) :], size)
+            regions += [
+                _measure(r, label, mask, planes[position], kinds, to_photo) for r in trace(mask)
+            ]
     return Segmentation(regions, cover, judge_photo(decoded, pack, runtime))
 
 
-def _score(frame: Pixels, pack: Pack, runtime: Runtime) -> list[Floats]:
-    """For each label and then each kind, its probability at each pixel of the frame."""
+def _score(frame: Pixels, pack: Pack, runtime: Runtime) -> tuple[Floats, list[Floats]]:
+    """The model's own maps, and for each label its probability at each pixel of the frame."""
     height, width = frame.shape[:2]
     padding = 0, -height % GRID_PX, 0, -width % GRID_PX
     padded = cv2.copyMakeBorder(frame, *padding, cv2.BORDER_REPLICATE)
@@ -73,7 +76,8 @@ def _score(frame: Pixels, pack: Pack, runtime: Runtime) -> list[Floats]:
         )
     if not (scores.min() >= 0 and scores.max() <= 1):  # also catches NaN
         raise invalid("its segmenter gives scores outside 0 to 1")
-    return [cv2.resize(plane, padded.shape[1::-1])[:height, :width] for plane in scores[0]]
+    labels = scores[0, : len(pack.manifest.labels)]
+    return scores[0], [cv2.resize(plane, padded.shape[1::-1])[:height, :width] for plane in labels]
 
 
 def _likeliest(planes: list[Floats]) -> Indices:
@@ -86,15 +90,29 @@ def _likeliest(planes: list[Floats]) -> Indices:
 
 
 def _measure(
-    rings: Rings, label: Label, mask: Mask, planes: list[Floats], to_photo: Floats
+    rings: Rings,
+    label: Label,
+    mask: Mask,
+    plane: Floats,
+    kind_of: Callable[[Mask, int, int], str],
+    to_photo: Floats,
 ) -> Region:
-    outline = rings[0].round().astype(np.int32)
+    outline = rings[0].astype(np.int32)
     x, y, width, height = cv2.boundingRect(outline)
     window = np.s_[y : y + height, x : x + width]
     inside = np.zeros(mask[window].shape, np.uint8)
     cv2.fillPoly(inside, [outline], 1, offset=(-x, -y))
     inside &= mask[window]
-    score, *kinds = (cv2.mean(plane[window], inside)[0] for plane in planes)
-    kind = label.kinds[kinds.index(max(kinds))].name if kinds else ""
     xyxy = (to_photo * [rings[0].min(axis=0), rings[0].max(axis=0)]).ravel().tolist()
+    kind, score = kind_of(inside, x, y) if label.kinds else "", cv2.mean(plane[window], inside)[0]
     return Region(label.name, kind, score, xyxy, [ring * to_photo for ring in rings])
+
+
+def _kind_of(
+    label: Label, maps: Floats, size: tuple[int, int], inside: Mask, x: int, y: int
+) -> str:
+    """Read from the model's own coarse maps, which saves enlarging them."""
+    width, height = (side + -side % GRID_PX for side in size)
+    rows, columns = np.nonzero(inside)
+    cells = maps[:, (rows + y) * maps.shape[1] // height, (columns + x) * maps.shape[2] // width]
+    return label.kinds[cells.sum(axis=1).argmax()].name

@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import subprocess
+from contextlib import suppress
 
 import cv2
 import psutil
@@ -105,6 +106,28 @@ def test_a_terminal_shows_progress(photos):
     assert b"Analysing" in os.read(ours, 10**5)
 
 
+def resident_bytes(process):
+    """With its workers, which may be ending."""
+    total = 0
+    for member in (process, *process.children()):
+        with suppress(psutil.NoSuchProcess):
+            total += member.memory_info().rss
+    return total
+
+
+def test_many_photos_give_the_same_results_as_few_and_in_order(tmp_path):
+    for n in range(200):
+        (tmp_path / f"{n:03}.jpg").write_bytes(encode_jpeg(board()[0]) if n % 50 == 0 else b"bad")
+    runs = (
+        run("analyze", tmp_path, "--json", "--out", tmp_path),
+        run("analyze", tmp_path / "000.jpg", "--json"),
+    )
+    many, (one,) = ([json.loads(line) for line in each.stdout.splitlines()] for each in runs)
+    assert [each["photo"]["name"] for each in many] == [f"{n:03}.jpg" for n in range(200)]
+    assert [each["findings"] for each in many if not each["error"]] == [one["findings"]] * 4
+    assert (tmp_path / "150.annotated.jpg").exists()
+
+
 def test_memory_levels_off_over_300_photos_of_mixed_sizes(tmp_path):
     sizes = [(800 + 97 * n, 600 + 61 * (n * 7 % 30)) for n in range(30)]
     contents = [encode_jpeg(cv2.resize(board()[0], size)) for size in sizes]
@@ -114,6 +137,6 @@ def test_memory_levels_off_over_300_photos_of_mixed_sizes(tmp_path):
         [CROPSCOUT, "analyze", tmp_path, "--json"], stdout=subprocess.PIPE
     ) as child:
         process = psutil.Process(child.pid)
-        rss = [process.memory_info().rss for _ in child.stdout]
+        rss = [resident_bytes(process) for _ in child.stdout]
     assert len(rss) == 300
     assert max(rss[200:]) < 1.15 * max(rss[:120])

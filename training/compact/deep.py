@@ -23,7 +23,6 @@ SCENE_PX = 320
 MAX_OVERLAP = 0.25
 WIDTH = 64
 LEVELS = ((8, TYPICAL_BOX_PX), (32, 128.0))  # each one's stride, and the box that it starts from
-MIRRORS = ((), (2,), (3,), (2, 3))  # axes of a map
 LARGE_SIDE_PX = 80
 
 
@@ -47,43 +46,25 @@ class DeepDetector(nn.Module):
 
     def logits(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each cell of each level: its box, whether it holds a target, and which."""
-        return _decoded(self._maps(pixels))
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean of four mirror images. It has time to spare, and few photos to learn from."""
-        views = [pixels.flip([axis - 1 for axis in axes]) if axes else pixels for axes in MIRRORS]
-        means = []
-        for maps in self._maps(torch.cat(views)):
-            parts = zip(torch.unflatten(maps, 0, (len(MIRRORS), -1)).unbind(), MIRRORS, strict=True)
-            means.append(torch.stack([_mirrored(part, axes) for part, axes in parts]).mean(dim=0))
-        boxes, presence, classes = _decoded(means)
-        return boxes, presence.sigmoid() * classes.softmax(dim=-1)
-
-    def _maps(self, pixels: Tensor) -> list[Tensor]:
-        """For each level, (n, 5 + classes, rows, columns)."""
         fine, middle, coarse = self.trunk(pixels)
         top = self.top(coarse) + self.whole(coarse.mean(dim=(2, 3), keepdim=True))
         merged = self.middle(self.across[1](middle) + doubled(self.down(top)))
         towers = self.small(self.across[0](fine) + doubled(merged)), self.large(top)
-        with torch.autocast("cpu", enabled=False):
-            return [self.output(features.float()) for features in towers]
+        levels = []
+        for features, (stride, box_px) in zip(towers, LEVELS, strict=True):
+            with torch.autocast("cpu", enabled=False):
+                cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
+            halves = cells[..., 2:4].clamp(max=3).exp() * (box_px / 2)
+            middles = (
+                cell_centres(features.shape[2], features.shape[3], stride) + cells[..., :2] * stride
+            )
+            levels.append(torch.cat([middles - halves, middles + halves, cells[..., 4:]], dim=-1))
+        joined = torch.cat(levels, dim=1)
+        return joined[..., :4], joined[..., 4:5], joined[..., 5:]
 
-
-def _mirrored(maps: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """The first two channels are offsets in x and y, which change sign."""
-    signs = [-1.0 if axis in axes else 1.0 for axis in (3, 2)] + [1.0] * (maps.shape[1] - 2)
-    return maps.flip(axes) * torch.tensor(signs)[:, None, None] if axes else maps
-
-
-def _decoded(maps: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    levels = []
-    for level, (stride, box_px) in zip(maps, LEVELS, strict=True):
-        cells = level.permute(0, 2, 3, 1).flatten(1, 2)
-        halves = cells[..., 2:4].clamp(max=3).exp() * (box_px / 2)
-        middles = cell_centres(level.shape[2], level.shape[3], stride) + cells[..., :2] * stride
-        levels.append(torch.cat([middles - halves, middles + halves, cells[..., 4:]], dim=-1))
-    joined = torch.cat(levels, dim=1)
-    return joined[..., :4], joined[..., 4:5], joined[..., 5:]
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        boxes, presence, classes = self.logits(pixels)
+        return boxes, presence.sigmoid() * classes.softmax(dim=-1)
 
 
 @cache
