@@ -9,6 +9,7 @@ from cropscout.photos import Photo, encode_jpeg
 
 CONTEXT = 1.4  # a crop's side over its box's longer side
 PORTRAIT_CONTEXT, PORTRAIT_PX = 1.15, 224
+NAMING_VIEWS = 2  # whose scores are averaged
 
 
 def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> Pixels:
@@ -44,6 +45,12 @@ def squared(pixels: Pixels, side_px: int) -> Pixels:
     top, left = (side_px - height) // 2, (side_px - width) // 2
     padding = top, side_px - height - top, left, side_px - width - left
     return cv2.copyMakeBorder(fitted, *padding, cv2.BORDER_CONSTANT, value=border.tolist())
+
+
+def turned_views(square: Pixels, count: int) -> Pixels:
+    """The first few of its eight turns and mirror images."""
+    turns = [(0, 1), (1, -1), (2, -1), (3, 1), (0, -1), (1, 1), (2, 1), (3, -1)]
+    return np.ascontiguousarray([np.rot90(square, turn)[:, ::way] for turn, way in turns[:count]])
 
 
 def cut_portraits(photo: Photo, xyxy: Floats) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cropscout.crops import squared
+from cropscout.crops import NAMING_VIEWS, squared, turned_views
 from cropscout.packs.manifest import UNKNOWN, SpeciesStage
 from cropscout.packs.pack import Model, invalid
 from cropscout.photos import Photo
@@ -13,9 +13,10 @@ from cropscout.v1.classifier_pb2 import Naming
 def name_species(portrait: bytes, stage: SpeciesStage, model: Model, runtime: Runtime) -> Naming:
     photo = Photo(portrait)
     pixels = photo.decode(min(1, stage.side_px / max(photo.width, photo.height)))
-    (scores,) = runtime.run(model, squared(pixels, stage.side_px)[None])
-    if scores.shape != (1, len(stage.labels)) or not np.all(abs(scores - 0.5) <= 0.5):
+    (scores,) = runtime.run(model, turned_views(squared(pixels, stage.side_px), NAMING_VIEWS))
+    if scores.shape != (NAMING_VIEWS, len(stage.labels)) or not np.all(abs(scores - 0.5) <= 0.5):
         raise invalid("its species model must give a score from 0 to 1 for each species")
+    scores = scores.mean(axis=0)
     likeliest, score = stage.labels[scores.argmax()].name, scores.max()
     return Naming(
         label=likeliest if score >= stage.threshold else UNKNOWN, likeliest=likeliest, score=score

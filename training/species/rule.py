@@ -6,9 +6,11 @@ from typing import Self
 import numpy as np
 
 from cropscout.arrays import Floats, Indices
+from cropscout.crops import NAMING_VIEWS
 
 SHRINKAGE = 0.3
 PRIOR = 0.5  # in species; it keeps the centre off the mean of a lone one
+RUNNER_UP_SHARE = 0.5
 FOLDS = 8
 
 
@@ -35,7 +37,10 @@ class Rule:
         return cls(centre, whitening, _unit((means - centre) @ whitening).T)
 
     def scores(self, features: Floats) -> Floats:
-        return np.asarray(_unit((features - self.centre) @ self.whitening) @ self.prototypes)
+        """Cosines, less a share of the runner-up's: a stranger is often near several species."""
+        cosines = _unit((features - self.centre) @ self.whitening) @ self.prototypes
+        runner_up = np.sort(np.pad(cosines, ((0, 0), (0, 2))), axis=1)[:, -2:-1]
+        return np.asarray(cosines - RUNNER_UP_SHARE * runner_up)
 
 
 def unseen_scores(features: Floats, classes: Indices) -> Floats:
@@ -44,7 +49,10 @@ def unseen_scores(features: Floats, classes: Indices) -> Floats:
     scores = np.empty((len(classes), classes.max() + 1))
     for fold in np.unique(folds):
         held = folds == fold
-        scores[held] = Rule.fit(features[~held], classes[~held]).scores(features[held, 0])
+        rule = Rule.fit(features[~held], classes[~held])
+        scores[held] = np.mean(
+            [rule.scores(features[held, n]) for n in range(NAMING_VIEWS)], axis=0
+        )
     return scores
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from cropscout.arrays import Floats, Pixels
-from cropscout.crops import PORTRAIT_PX, squared
+from cropscout.crops import PORTRAIT_PX, squared, turned_views
 from cropscout.packs.pack import Model, Pack, markdown_table
 from cropscout.runtimes.engine import Engine, Graph
 from cropscout.settings import Settings
@@ -18,7 +18,7 @@ from ..dataset import LabelledPhoto, invalid
 from . import backbone
 from .backbone import Builder
 from .examples import Examples
-from .rule import Rule, unseen_scores
+from .rule import RUNNER_UP_SHARE, Rule, unseen_scores
 
 MIN_EXAMPLES, MAX_EXAMPLES = 2, 200  # of one species
 ALL_VIEWS_UP_TO = 200  # examples
@@ -56,7 +56,7 @@ def teach_pack(
     unseen, own = unseen_scores(features, classes)[classes < count], classes[classes < count]
     scores, is_nearest = unseen[np.arange(len(own)), own], unseen.argmax(axis=1) == own
     # The more species there are, the likelier a stranger is near one, so the less doubt is allowed.
-    doubt = min(1.2, 0.8 + 0.9 / count**0.5) * scores.std()
+    doubt = min(1.6, 0.9 + count**-0.5) * scores.std()
     threshold = round(float(np.clip(scores.mean() - doubt, 0.05, 0.9)), 3)
     _add_rule(graph, features_name, Rule.fit(features, classes), count)
     onnx = graph.finish(["scores"], 2)
@@ -101,11 +101,10 @@ def _load(path: Path) -> Pixels:
 def _embed(onnx: bytes, crops: Pixels, settings: Settings, progress: Progress) -> Floats:
     """Shape (crops, views, features). Insects stick to a board any way round."""
     engine, graph = Engine(), Graph("features", onnx)
-    turns = [(0, 1), (1, -1), (2, -1), (3, 1), (0, -1), (1, 1), (2, 1), (3, -1)]
-    turns = turns[: 8 if len(crops) <= ALL_VIEWS_UP_TO else 4]
+    count = 8 if len(crops) <= ALL_VIEWS_UP_TO else 4
 
     def views_of(crop: Pixels) -> Floats:
-        views = (np.ascontiguousarray(np.rot90(crop, turn)[None, :, ::way]) for turn, way in turns)
+        views = turned_views(crop, count)[:, None]
         return np.concatenate([engine.infer(graph, view, view.shape)[0] for view in views])
 
     with ThreadPoolExecutor(settings.workers) as pool:
@@ -116,17 +115,15 @@ def _embed(onnx: bytes, crops: Pixels, settings: Settings, progress: Progress) -
 
 def _add_rule(graph: Builder, features: str, rule: Rule, species_count: int) -> None:
     """A crop that is nearest to an example of no species scores nothing."""
-    add, across = graph.add, np.array([1])
+    add, across, zero = graph.add, np.array([1]), np.array(0.0)
     whitened = add("MatMul", add("Sub", features, rule.centre), rule.whitening)
     cosines = add("MatMul", backbone.unit(graph, whitened), rule.prototypes)
+    # The runner-up, or zero: the best of those that are not the best.
+    best = add("ReduceMax", cosines, across)
+    runner_up = add(
+        "ReduceMax", add("Where", add("Less", cosines, best), add("Relu", cosines), zero), across
+    )
     named = add("Slice", cosines, np.array([0]), np.array([species_count]), across)
-    is_species = add(
-        "GreaterOrEqual", add("ReduceMax", named, across), add("ReduceMax", cosines, across)
-    )
-    add(
-        "Clip",
-        add("Where", is_species, named, np.array(0.0)),
-        np.array(0.0),
-        np.array(1.0),
-        name="scores",
-    )
+    scores = add("Sub", named, add("Mul", runner_up, np.array(RUNNER_UP_SHARE)))
+    is_species = add("GreaterOrEqual", add("ReduceMax", named, across), best)
+    add("Clip", add("Where", is_species, scores, zero), zero, np.array(1.0), name="scores")
