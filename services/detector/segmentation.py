@@ -115,4 +115,4 @@ def _kind_of(
     width, height = (side + -side % GRID_PX for side in size)
     rows, columns = np.nonzero(inside)
     cells = maps[:, (rows + y) * maps.shape[1] // height, (columns + x) * maps.shape[2] // width]
-    return label.kinds[cells.sum(axis=1).argmax()].name
+    return label.kinds[int(cells.sum(axis=1).argmax())].name

@@ -1,11 +1,13 @@
 """Receivers are on 127.0.0.1, which the test servers allow. No test connects elsewhere."""
 
 import socket
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_network
 
 import pytest
+import trustme
 from standardwebhooks import Webhook
 
 from cropscout.errors import CropScoutError
@@ -117,6 +119,19 @@ def test_a_redirect_is_a_failure_and_is_not_followed(receiver):
         "redirects are not followed",
         ["/hook"],
     )
+
+
+def test_over_https_the_certificate_must_be_that_of_the_name(receiver, monkeypatch, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("platform.test").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    accept = receiver.get_request
+    receiver.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), None)
+    answering(monkeypatch, ["127.0.0.1"], ["127.0.0.1"])
+    urls = (f"https://{name}.test:{receiver.server_port}/" for name in ("platform", "other"))
+    right, wrong = (delivery.send(url, SECRET, "id", "{}", LOOPBACK) for url in urls)
+    assert (right.http_status, wrong.http_status, len(receiver.received)) == (204, None, 1)
 
 
 def test_a_name_is_looked_up_once_for_each_attempt_and_checked_each_time(receiver, monkeypatch):
