@@ -44,9 +44,7 @@ def retrack(parts: GatewayParts, session: Session, record: AnalysisRecord) -> No
 
 
 def mark_from(session: Session, event: EventRecord) -> None:
-    later = _photos(event.trap_id).where(AnalysisRecord.taken_at >= event.at).order_by(*_place)
-    if first := session.scalar(later.limit(1)):
-        first.is_stale = True
+    _mark_first(session, _photos(event.trap_id).where(AnalysisRecord.taken_at >= event.at))
 
 
 def settle(
@@ -94,8 +92,12 @@ def _photos(trap_id: str | None) -> sa.Select[AnalysisRecord]:
 
 def _mark_next(session: Session, record: AnalysisRecord) -> None:
     later = _photos(record.trap).where(sa.tuple_(*_place) > (record.taken_at, record.sha256))
-    if following := session.scalar(later.order_by(*_place).limit(1)):
-        following.is_stale = True
+    _mark_first(session, later)
+
+
+def _mark_first(session: Session, photos: sa.Select[AnalysisRecord]) -> None:
+    if first := session.scalar(photos.order_by(*_place).limit(1)):
+        first.is_stale = True
 
 
 def _step(parts: GatewayParts, session: Session, record: AnalysisRecord) -> None:
