@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from numpy.random import Generator
 from pydantic import BaseModel, Field
@@ -18,10 +17,12 @@ from .dataset import Dataset
 class Plan(BaseModel, frozen=True):
     name: str = Field(pattern=NAME_PATTERN)
     version: str = Field(pattern=VERSION_PATTERN)
-    recipe: Literal["compact"]
+    recipe: str
     minutes: float = Field(gt=0, allow_inf_nan=False)
     seed: int = Field(ge=0)
     any_board: bool
+    backbone: str | None = None  # a timm name; by default the recipe's own
+    without: list[str] = []  # the recipe's additions that are switched off
     origin: str | None = None  # as the user named it
     unlike: list[Path] = []  # photos of other things
 

@@ -7,7 +7,19 @@ from pydantic import ValidationError
 
 from cropscout.errors import CropScoutError, describe
 
-from . import accounts, aerial, analyze, demo, disease, models, packs, serve, upkeep, upload
+from . import (
+    accounts,
+    aerial,
+    analyze,
+    demo,
+    disease,
+    evaluate,
+    packs,
+    serve,
+    train,
+    upkeep,
+    upload,
+)
 
 app = typer.Typer(
     help="Crop pest and disease monitoring from field photos.",
@@ -19,7 +31,7 @@ for command in (analyze.analyze, demo.demo, serve.serve, upload.upload, disease.
     app.command()(command)
 app.command("map")(aerial.map_flight)
 app.add_typer(aerial.markers, name="markers", no_args_is_help=True)
-for maker in (models.train, models.teach, disease.calibrate, models.evaluate):
+for maker in (train.train, train.teach, disease.calibrate, evaluate.evaluate):
     app.command(rich_help_panel="Packs")(maker)
 for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
     app.command(rich_help_panel="Administration")(chore)

@@ -1,8 +1,8 @@
-"""Commands that make and measure packs."""
+"""Commands that make packs."""
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,13 +10,7 @@ from cropscout.errors import Code, CropScoutError
 from cropscout.settings import Settings
 
 from . import output
-
-if TYPE_CHECKING:
-    from cropscout.training.evaluation import Evaluation
-
-Data = Annotated[
-    Path, Argument(exists=True, help="Photos with COCO or YOLO labels, or with masks.")
-]
+from .evaluate import Data, print_evaluation
 
 
 def train(
@@ -29,6 +23,12 @@ def train(
         Literal["boxes", "regions"] | None, Option(help="By default, what the labels are.")
     ] = None,
     recipe: Annotated[str, Option(help="The only recipe is compact.")] = "compact",
+    backbone: Annotated[
+        str | None, Option(help="A timm model for a study's recipe; by default the study's own.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, Option(help="An addition of the recipe to switch off. Repeatable.")
+    ] = None,
     minutes: Annotated[float, Option(help="Time to learn; export takes about one more.")] = 20,
     name: Annotated[str | None, Option(help="The pack's name; by default the folder's.")] = None,
     version: Annotated[str, Option(help="The pack's version.")] = "1",
@@ -57,6 +57,7 @@ def train(
     plan = Plan.model_validate(
         {"name": name or name_from(out), "version": version, "recipe": recipe, "minutes": minutes}
         | {"seed": seed, "any_board": any_board, "unlike": unlike or []}
+        | {"backbone": backbone, "without": without or []}
         | {"origin": origin and Path(origin).name}
     )
     start = open_origin(origin) if origin else None
@@ -76,7 +77,7 @@ def train(
     with output.progress_bar() as progress:
         held_back = train_pack(dataset, task, start, plan, out, progress)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
-    _print_evaluation(held_back)
+    print_evaluation(held_back)
 
 
 def teach(
@@ -115,43 +116,9 @@ def teach(
     print(f"Wrote {out}.{taught.card.partition(HEADING)[2]}", end="")
 
 
-def evaluate(
-    pack: Annotated[str, Argument(help="A shipped pack's name, or a pack's folder.")],
-    data: Data,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-) -> None:
-    """Score a pack through the serving code. If DATA has a test subfolder, only that is read."""
-    from cropscout.packs.library import open_pack
-    from cropscout.training import evaluation, labels
-    from cropscout.training.evaluation.species import evaluate_species
-    from cropscout.training.formats import has_labels, read_dataset, split_folder
-    from cropscout.training.species.examples import read_examples
-
-    chosen = open_pack(pack)
-    result: Evaluation
-    if chosen.manifest.species and not has_labels(data, "test"):
-        crops = read_examples(data, "test", chosen.manifest.counted_labels)
-        result = evaluate_species(chosen, crops, Settings())
-    else:
-        dataset = labels.for_scoring(read_dataset(data, "test"), chosen.manifest)
-        dataset = labels.with_grades(dataset, split_folder(data, "test"))
-        result = evaluation.evaluate(chosen, dataset, Settings())
-    if json:
-        print(result.model_dump_json())
-    else:
-        _print_evaluation(result)
-
-
 def _require_extra(extra: str, module: str) -> None:
     if not importlib.util.find_spec(module):
         message = (
             f"this needs the {extra} extra: pip install '.[{extra}]', or ./run --extra {extra}"
         )
         raise CropScoutError(Code.UNAVAILABLE, message)
-
-
-def _print_evaluation(result: "Evaluation") -> None:
-    from cropscout.training.evaluation import tabulate
-
-    output.out.print(f"{result.pack} {result.version}: {result.photos} photos")
-    output.print_rows(tabulate({"Whole pack": result}))
