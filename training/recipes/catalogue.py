@@ -1,0 +1,92 @@
+"""What each recipe is, and which of its parts can be switched off. It needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import Task
+
+COMMON_SWITCHES = ("augmentation", "pretraining")  # of every study's recipe
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    summary: str
+    task: Task | None = None  # None: either
+    backbone: str | None = None  # the study's, as timm names it. None: it has its own
+    additions: tuple[str, ...] = ()
+
+    @property
+    def switches(self) -> tuple[str, ...]:
+        """What `--without` takes."""
+        return self.additions + COMMON_SWITCHES if self.backbone else ()
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("compact", "Our own, for boxes or regions. Fast on a CPU."),
+        Recipe(
+            "yolov3-dropblock",
+            "YOLOv3 with DropBlock and DIoU-NMS (Zhang et al.)",
+            "boxes",
+            "darknet53",
+            ("dropblock", "diou-nms"),
+        ),
+        Recipe(
+            "dbtnet",
+            "A bilinear second stage, from boxes or a folder per species (Zhang et al.)",
+            "boxes",
+            "resnet101",
+            ("bilinear", "grouping-loss"),
+        ),
+        Recipe(
+            "cascade-rcnn",
+            "Cascade R-CNN with hard example mining and GIoU (Han et al.)",
+            "boxes",
+            "resnet101",
+            ("ohem", "giou"),
+        ),
+        Recipe("retinanet", "RetinaNet, the baseline of Han et al.", "boxes", "resnet101"),
+        Recipe(
+            "fcos-cbam",
+            "FCOS with CBAM attention and CIoU (Ding et al.)",
+            "boxes",
+            "resnet50",
+            ("cbam", "ciou", "sgd"),
+        ),
+        Recipe(
+            "faster-rcnn-rs",
+            "Faster R-CNN with Rank & Sort loss and Soft-NMS (Hu et al.)",
+            "boxes",
+            "resnext101_32x4d",
+            ("rank-sort", "soft-nms"),
+        ),
+        Recipe(
+            "fcn8s",
+            "FCN-8s with two more convolutions (Jin and Qian)",
+            "regions",
+            "vgg16",
+            ("extra-convolutions", "equalisation", "dropout", "squared-error", "sgd"),
+        ),
+    )
+}
+
+
+def check_choice(name: str, backbone: str | None, without: Sequence[str]) -> Recipe:
+    """The recipe, if it exists and has these options."""
+    if name not in RECIPES:
+        raise refusal(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
+    recipe = RECIPES[name]
+    if backbone and not recipe.backbone:
+        raise refusal(f"{name} has its own backbone; --backbone is for the other recipes")
+    for switch in without:
+        if switch not in recipe.switches:
+            known = ", ".join(recipe.switches) or "nothing"
+            raise refusal(f"{name} has no {switch!r} to switch off; it has {known}")
+    return recipe
+
+
+def refusal(cause: str) -> CropScoutError:
+    return CropScoutError(Code.INVALID_REQUEST, cause)
