@@ -5,6 +5,8 @@ of light that they leave, and laid on boards of any colour among drawn moths and
 """
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,7 +18,9 @@ from cropscout.synthetic import clutter
 from cropscout.synthetic.moths import draw_moth
 from cropscout.synthetic.sprites import blotches, colour
 
+from .plan import Job
 from .scenes import Scene, Scenes, Source, apply_curves, log_uniform
+from .stored import Stored, prepare_each
 
 REPAINTED_SHARE = 0.5
 BARE_LEVEL = 200  # the level of bare board in a flattened photo
@@ -32,9 +36,9 @@ DEBRIS = (  # what, how often, and its range of lengths in working pixels
 
 
 class AnyBoardScenes(Scenes):
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[Source], job: Job) -> None:
         super().__init__(sources)
-        self.flattened = [_flatten(source) for source in sources]
+        self.flattened = prepare_each(job, partial(_flatten, folder=job.decoded), sources)
 
     def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
         if rng.random() > REPAINTED_SHARE:
@@ -54,7 +58,7 @@ class AnyBoardScenes(Scenes):
         return replace(scene, pixels=_rephotograph(scene.pixels, min(zoom, 1.7) * detail, rng))
 
 
-def _flatten(source: Source) -> Source:
+def _flatten(source: Source, folder: Path) -> Source:
     """Divide a photo by its bare board, and ignore bulky unboxed things, as some are moths."""
     scene = source.scene
     grey = cv2.cvtColor(scene.pixels, cv2.COLOR_RGB2GRAY)
@@ -69,7 +73,9 @@ def _flatten(source: Source) -> Source:
     boxed = shared_area(blobs.xyxy[:, None], scene.boxes.xyxy).sum(axis=1) > areas(blobs.xyxy) / 2
     size = blobs.sizes * source.to_working
     unsure = blobs[~boxed & (size > 16) & (size < 110)]
-    return replace(source, scene=Scene(flat, scene.boxes, Boxes.join([scene.ignored, unsure])))
+    return replace(
+        source, stored=Stored.write(flat, folder), ignored=Boxes.join([scene.ignored, unsure])
+    )
 
 
 def _repaint(flat: Pixels, rng: Generator) -> Pixels:

@@ -5,6 +5,7 @@ from cropscout.packs.pack import Pack, markdown_table
 from .dataset import Dataset
 from .evaluation import Evaluation, tabulate
 from .plan import Plan
+from .recipes.catalogue import RECIPES
 
 _CARD = """\
 # {plan.name}, version {plan.version}
@@ -32,19 +33,44 @@ It is untested on any camera, background or species that the training photos do 
 
 
 def write_card(
-    plan: Plan, parent: Pack | None, learning: Dataset, in_int8: Evaluation, in_float: Evaluation
+    plan: Plan,
+    parent: Pack | None,
+    learning: Dataset,
+    scores: Evaluation,
+    in_float: Evaluation | None,
 ) -> str:
-    options = f"--recipe {plan.recipe} --minutes {plan.minutes:g} --seed {plan.seed}"
-    options += f" --from {plan.origin}" * bool(plan.origin) + " --any-board" * plan.any_board
-    start = "timm's MobileNetV4-small (ImageNet weights, Apache-2.0)"
-    if parent:
-        start = f"{parent.manifest.name} {parent.manifest.version}, whose card's credits apply too"
+    """`in_float` is None for a pack that is itself in float."""
+    columns = {"int8": scores, "Float": in_float} if in_float else {"Float": scores}
     return _CARD.format(
         plan=plan,
         labels=", ".join(learning.label_names),
         photos=len(learning.photos),
-        start=start,
-        options=options + " --unlike OTHER_PHOTOS" * bool(plan.unlike),
-        held=in_int8.photos,
-        table=markdown_table(tabulate({"int8": in_int8, "Float": in_float})),
+        start=_start(plan, parent),
+        options=_options(plan),
+        held=scores.photos,
+        table=markdown_table(tabulate(columns)),
     )
+
+
+def _start(plan: Plan, parent: Pack | None) -> str:
+    backbone = plan.backbone or RECIPES[plan.recipe].backbone
+    weights = "random weights" if "pretraining" in plan.without else "its pretrained weights"
+    own = f"timm's {backbone}, with {weights}"
+    if not parent:
+        return own if backbone else "timm's MobileNetV4-small (ImageNet weights, Apache-2.0)"
+    pack = f"{parent.manifest.name} {parent.manifest.version}, whose card's credits apply too"
+    return f"{own}, and from {pack}" if backbone else pack
+
+
+def _options(plan: Plan) -> str:
+    given = [
+        ("--from", plan.origin),
+        ("--recipe", plan.recipe),
+        ("--backbone", plan.backbone),
+        *(("--without", addition) for addition in plan.without),
+        ("--steps", plan.steps) if plan.steps else ("--minutes", f"{plan.minutes:g}"),
+        ("--seed", str(plan.seed)),
+        *(("--unlike", "OTHER_PHOTOS") for _ in plan.unlike[:1]),
+    ]
+    options = " ".join(f"{option} {value}" for option, value in given if value)
+    return options + " --any-board" * plan.any_board

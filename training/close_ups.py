@@ -26,7 +26,7 @@ class CloseUps(Scenes):
     def __init__(self, sources: list[Source]) -> None:
         super().__init__(sources)
         # Each label comes up about as often, however few its photos.
-        leading = [np.bincount(s.scene.boxes.classes + 1, minlength=1).argmax() for s in sources]
+        leading = [np.bincount(s.boxes.classes + 1, minlength=1).argmax() for s in sources]
         weights = np.bincount(leading)[leading] ** -0.8
         self.chances = weights / weights.sum()
         self.spotted = np.array([_has_only_lesions(source.scene) for source in sources])
@@ -37,8 +37,6 @@ class CloseUps(Scenes):
         if rng.random() < HEALTHY_SHARE:
             scene = Scene(self._healthy(side_px, rng), no_boxes(), no_boxes())
         else:
-            if self.spotted[index] and rng.random() < GRAFTED_SHARE:
-                source = replace(source, scene=self._grafted(source.scene, rng))
             scene = self._view(source, self.spotted[index], side_px, detail, rng)
         return replace(scene, pixels=relit(_recoloured(scene.pixels, rng), detail, rng))
 
@@ -46,6 +44,8 @@ class CloseUps(Scenes):
         self, source: Source, spotted: bool, side_px: int, detail: float, rng: Generator
     ) -> Scene:
         scene = source.scene
+        if spotted and rng.random() < GRAFTED_SHARE:
+            scene = self._grafted(scene, rng)
         zoom = log_uniform(rng, 0.55, 1.6) if spotted else log_uniform(rng, 0.6, 1.2)
         if spotted and rng.random() < RESIZED_SHARE:  # or a lesion's size would tell its disease
             own_px = np.median(scene.boxes.sizes) * source.to_working

@@ -29,22 +29,31 @@ class Trained:
     network: nn.Module
     samples: list[Pixels]  # batches like those that it will see, to set the ranges of int8
     fields: dict[str, Any]  # for its table in the manifest
+    quantised: bool = True  # or else both packs hold it in float
 
 
-def assemble(outline: Outline, stages: dict[str, Trained]) -> tuple[Pack, Pack]:
-    """The float pack and the int8 pack, with no card yet."""
+def assemble(
+    outline: Outline, stages: dict[str, Trained], parent: Pack | None = None
+) -> tuple[Pack, Pack]:
+    """The float pack and the int8 pack, with no card yet. A lone classifier joins its parent."""
+    kept: dict[str, bytes] = {}
+    fields = {stage: each.fields for stage, each in stages.items()}
+    if parent and "classifier" in stages and "detector" not in stages:
+        kept["detector"] = parent.models["detector"].onnx
+        fields["detector"] = dict(parent.manifest.stages["detector"])
 
     def packed(graphs: dict[str, bytes]) -> Pack:
         models = {s: Model(s, hashlib.sha256(onnx).hexdigest(), onnx) for s, onnx in graphs.items()}
         tables = {
-            stage: {"file": f"{stage}.onnx", "sha256": model.sha256} | stages[stage].fields
+            stage: {"file": f"{stage}.onnx", "sha256": model.sha256} | fields[stage]
             for stage, model in models.items()
         }
         stated = outline.model_dump(exclude_unset=True)
         return Pack(Manifest.model_validate(stated | tables), models, card="")
 
     exact = {name: to_onnx(each.network, name, each.samples[0]) for name, each in stages.items()}
-    return packed(exact), packed({n: to_int8(exact[n], stages[n].samples) for n in stages})
+    small = {name: to_int8(exact[name], s.samples) for name, s in stages.items() if s.quantised}
+    return packed(kept | exact), packed(kept | exact | small)
 
 
 def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:

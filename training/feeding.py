@@ -5,7 +5,9 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from cropscout.settings import usable_cores
@@ -14,8 +16,15 @@ Drawn = TypeVar("Drawn")
 
 
 def drawing_processes() -> int:
-    """Drawing a scene costs a little less than learning from it."""
+    """On a CPU, drawing a scene costs a little less than learning from it."""
+    if torch.cuda.is_available():
+        return min(usable_cores() - 1, 8)
     return min(usable_cores() // 2, 4)
+
+
+def beside(model: nn.Module, array: np.ndarray) -> Tensor:
+    """As a tensor on the model's device."""
+    return torch.from_numpy(array).to(next(model.parameters()).device)
 
 
 class _Batches(IterableDataset[list[Drawn]]):

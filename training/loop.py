@@ -3,77 +3,132 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from rich.progress import Progress
 from torch import Tensor, nn
+from torch.optim import Optimizer
 from torch.optim.swa_utils import AveragedModel
 
-CHECKPOINT_EVERY_S = 60
+from cropscout.errors import Code, CropScoutError
+
+from .plan import Job
+
+CHECKPOINT_EVERY_S = 30
+CHECKPOINT_EVERY_SHARE = 0.2
 WARM_UP_SHARE = 0.03
 
 
-def fit(
-    model: nn.Module,
-    next_loss: Callable[[], Tensor],
-    *,
-    seconds: float,
-    learning_rate: float,
-    checkpoint: Path,
-    progress: Progress,
-    trunk_share: float = 1,
-) -> None:
-    """The schedule follows the clock. The model is left with a moving average of its weights.
+@dataclass(frozen=True)
+class Pace:
+    rate: float
+    trunk_share: float = 1  # of the rate, for filters under `trunk.`, so that they forget less
+    time_share: float = 1  # of the run
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    schedule: Literal["cosine", "steps"] = "cosine"
+    max_norm: float = 5  # of the gradient
 
-    The trunk's filters learn at `trunk_share` of the rate, so that they forget less.
+    def rate_at(self, done: float) -> float:
+        """Steps are those of a 12-epoch schedule: to a tenth after epochs 8 and 11."""
+        if self.schedule == "steps":
+            decay = 0.1 ** ((done >= 8 / 12) + (done >= 11 / 12))
+        else:
+            decay = 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2
+        return self.rate * min(0.02 + done / WARM_UP_SHARE, decay)
+
+
+def fit(
+    model: nn.Module, next_loss: Callable[[], Tensor], *, job: Job, stage: str, pace: Pace
+) -> None:
+    """The schedule follows the clock, or the plan's steps.
+
+    The model learns on the job's device, and is left on the CPU with an average of its weights.
     """
-    model.to(memory_format=torch.channels_last).train()
+    model.to(job.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimizer = _optimizer(model, pace, job.device)
+    average = AveragedModel(model, multi_avg_fn=_blend, use_buffers=True)
+    parts: dict[str, nn.Module | Optimizer]
+    parts = {"model": model, "optimizer": optimizer, "average": average}
+    checkpoint = job.work / f"{stage}.pt"
+    done = resumed = saved_done = _restore(parts, checkpoint)
+    if resumed:
+        job.say(f"{stage}: resuming at {resumed:.0%}")
+
+    seconds, steps = job.clock.allot(pace.time_share, done), int(average.n_averaged)
+    task = job.progress.add_task(stage, total=100, completed=int(100 * done))
+    half_precision = _has_bfloat16(job.device)
+    started = saved_at = time.monotonic()
+    losses = []
+    while done < 1:
+        for group in optimizer.param_groups:
+            group["lr"] = pace.rate_at(done) * group["share"]
+        with torch.autocast(job.device, torch.bfloat16, enabled=half_precision):
+            loss = next_loss()
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(model.parameters(), pace.max_norm)
+        optimizer.step()
+        average.update_parameters(model)
+        losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            message = f"the {stage}'s loss became {losses[-1]}; try another --seed or --backbone"
+            raise CropScoutError(Code.DATA_INVALID, message)
+
+        steps, now = steps + 1, time.monotonic()
+        if job.plan.steps:
+            done = min(1, steps / (job.plan.steps * pace.time_share))
+        else:
+            done = min(1, resumed + (1 - resumed) * (now - started) / seconds)
+        job.progress.update(task, completed=100 * done)
+        is_due = now - saved_at > CHECKPOINT_EVERY_S or done - saved_done >= CHECKPOINT_EVERY_SHARE
+        if is_due or done == 1:
+            _save(parts, done, checkpoint)
+            job.clock.save()
+            job.say(f"{stage}: {done:.0%}, step {steps}, loss {sum(losses) / len(losses):.3f}")
+            saved_at, saved_done, losses = now, done, []
+    model.load_state_dict(average.module.state_dict())
+    model.zero_grad()
+    model.cpu().eval()
+
+
+def _optimizer(model: nn.Module, pace: Pace, device: str) -> Optimizer:
     learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
     trunk = {parameter for name, parameter in model.named_parameters() if "trunk." in name}
     filters = [parameter for parameter in learned if parameter.ndim > 1]
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in filters if p in trunk], "share": trunk_share},
+        {"params": [p for p in filters if p in trunk], "share": pace.trunk_share},
         {"params": [p for p in filters if p not in trunk], "share": 1},
         {"params": [p for p in learned if p.ndim <= 1], "share": 1, "weight_decay": 0.0},
     ]
-    optimizer = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
-    average = AveragedModel(model, multi_avg_fn=_blend, use_buffers=True)
-    parts: dict[str, nn.Module | torch.optim.Optimizer]
-    parts = {"model": model, "optimizer": optimizer, "average": average}
-    spent = 0.0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
-        spent = saved["spent"]
-        for name, part in parts.items():
-            part.load_state_dict(saved[name])
+    if pace.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, weight_decay=1e-4)
+    # A GPU's default is as fast, and is not particular about the layout of gradients.
+    return torch.optim.AdamW(groups, weight_decay=0.05, fused=device == "cpu" or None)
 
-    task = progress.add_task(checkpoint.stem, total=seconds, completed=int(spent))
-    half_precision = torch.cpu._is_avx512_bf16_supported()  # emulated bfloat16 is slower
-    started, saved_at = time.monotonic() - spent, spent
-    while spent < seconds:
-        done = spent / seconds
-        rate = min(0.02 + done / WARM_UP_SHARE, 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2)
-        for group in optimizer.param_groups:
-            group["lr"] = learning_rate * rate * group["share"]
-        with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
-            loss = next_loss()
-        optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        nn.utils.clip_grad_norm_(learned, 5.0)
-        optimizer.step()
-        average.update_parameters(model)
 
-        spent = time.monotonic() - started
-        progress.update(task, completed=spent)
-        if spent - saved_at > CHECKPOINT_EVERY_S or spent >= seconds:
-            state = {name: part.state_dict() for name, part in parts.items()}
-            torch.save(state | {"spent": spent}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
-            saved_at = spent
-    model.load_state_dict(average.module.state_dict())
-    model.eval()
+def _has_bfloat16(device: str) -> bool:
+    """Emulated, it is slower than float."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _save(parts: dict[str, nn.Module | Optimizer], done: float, checkpoint: Path) -> None:
+    state = {name: part.state_dict() for name, part in parts.items()}
+    torch.save(state | {"done": done}, checkpoint.with_suffix(".partial"))
+    checkpoint.with_suffix(".partial").replace(checkpoint)
+
+
+def _restore(parts: dict[str, nn.Module | Optimizer], checkpoint: Path) -> float:
+    """Returns the share of the stage that was done."""
+    if not checkpoint.exists():
+        return 0
+    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    for name, part in parts.items():
+        part.load_state_dict(saved[name])
+    return float(saved["done"])
 
 
 def _blend(averages: Sequence[Tensor], latest: Sequence[Tensor], steps: Tensor | int) -> None:

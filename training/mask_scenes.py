@@ -1,6 +1,7 @@
 """Random square views of photos with their class maps, at about the working scale."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import cv2
@@ -13,7 +14,9 @@ from cropscout.photos import equalised
 from cropscout.scale import working_scale
 
 from .dataset import UNLABELLED, LabelledPhoto
+from .plan import Job
 from .scenes import log_uniform, relit, turned, warp
+from .stored import Stored, prepare_each
 
 DETAIL = 1.5  # photos are kept a little larger than the working scale, to stay sharp when turned
 SPOTS = 64
@@ -29,27 +32,40 @@ class MaskScene:
 
 @dataclass(frozen=True)
 class MaskSource:
-    scene: MaskScene
+    pixels: Stored
+    classes: Stored
+    kinds: tuple[int, ...]
     to_working: float
     spots: dict[int, Floats]  # for each class on it, some of its pixels as x, y
+    shares: Floats  # of its pixels, for each class
 
     @classmethod
-    def load(
-        cls, labelled: LabelledPhoto, background: int, outline: Outline, working_pixels: int
-    ) -> Self:
-        photo = labelled.open()
+    def load(cls, labelled: LabelledPhoto, job: Job, working_pixels: int) -> Self:
+        photo, class_count = labelled.open(), len(job.outline.labels)
         scale = working_scale(photo.width, photo.height, working_pixels)
         size = photo.size_at(kept := min(1, scale * DETAIL))
         pixels = cv2.resize(labelled.decode(kept), size, interpolation=cv2.INTER_AREA)
-        classes = cv2.resize(
-            labelled.class_map(background), size, interpolation=cv2.INTER_NEAREST_EXACT
-        )
-        spots = {}
-        for position in range(len(outline.labels)):
+        pixels = equalised(pixels) if job.outline.equalise else pixels
+        classes = labelled.class_map(job.data.background).astype(np.uint8)
+        classes = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        spots, shares = {}, np.zeros(class_count)
+        for position in range(class_count):
             if len(places := np.argwhere(classes == position)[:, ::-1]):
                 spots[position] = places[np.linspace(0, len(places) - 1, SPOTS).astype(int)]
-        pixels = equalised(pixels) if outline.equalise else pixels
-        return cls(MaskScene(pixels, classes, labelled.kinds), scale / kept, spots)
+                shares[position] = len(places) / classes.size
+        on_disk = Stored.write(pixels, job.decoded), Stored.write(classes, job.decoded)
+        return cls(*on_disk, labelled.kinds, scale / kept, spots, shares)
+
+    @property
+    def scene(self) -> MaskScene:
+        """Its arrays are read-only."""
+        return MaskScene(self.pixels.read(), self.classes.read(), self.kinds)
+
+
+def load_mask_sources(job: Job, working_pixels: int) -> list[MaskSource]:
+    job.say(f"Scale: each photo whole, at {working_pixels / 1e6:.2f} megapixels.")
+    load = partial(MaskSource.load, job=job, working_pixels=working_pixels)
+    return prepare_each(job, load, job.data.photos)
 
 
 class MaskScenes:
@@ -57,9 +73,7 @@ class MaskScenes:
         self._sources, self._is_field = sources, outline.disease is None
         holders = {n: [s for s in sources if n in s.spots] for n in range(len(outline.labels))}
         self._holders = {n: found for n, found in holders.items() if found}
-        shares = np.array(
-            [np.mean([(s.scene.classes == n).mean() for s in sources]) for n in holders]
-        )
+        shares = np.mean([source.shares for source in sources], axis=0)
         self._rare = [n for n in self._holders if shares[n] < 0.1] or list(self._holders)
 
     def draw(self, side_px: int, rng: Generator) -> MaskScene:
@@ -68,7 +82,7 @@ class MaskScenes:
             scene = self._near(int(rng.choice(self._rare)), side_px, rng)
         else:
             source = self._sources[rng.integers(len(self._sources))]
-            size = np.array(source.scene.classes.shape[::-1])
+            size = np.array(source.classes.shape[::-1])
             scene = _view(source, rng.uniform(0.15, 0.85, 2) * size, side_px, rng)
         if self._is_field and rng.random() < TRANSPLANTED_SHARE:
             # A weed can stand anywhere, but a set shows each in one place only.

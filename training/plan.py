@@ -11,6 +11,7 @@ from rich.progress import Progress
 from cropscout.packs.outline import NAME_PATTERN, VERSION_PATTERN, Outline
 from cropscout.packs.pack import Pack
 
+from .clock import Clock
 from .dataset import Dataset
 
 
@@ -19,6 +20,7 @@ class Plan(BaseModel, frozen=True):
     version: str = Field(pattern=VERSION_PATTERN)
     recipe: str
     minutes: float = Field(gt=0, allow_inf_nan=False)
+    steps: int | None = Field(default=None, gt=0)  # in place of the minutes
     seed: int = Field(ge=0)
     any_board: bool
     backbone: str | None = None  # a timm name; by default the recipe's own
@@ -38,6 +40,16 @@ class Job:
     work: Path  # for checkpoints
     progress: Progress
     rng: Generator
+    clock: Clock
+    device: str  # "cuda" or "cpu"
+
+    @property
+    def decoded(self) -> Path:
+        """The folder for photos' pixels, which lasts as long as the run."""
+        return self.work / "decoded"
+
+    def say(self, line: str) -> None:
+        self.progress.console.print(line)
 
 
 def name_from(folder: Path) -> str:

@@ -1,6 +1,8 @@
 """Random square views of labelled photos, at about the working scale."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import cv2
@@ -10,8 +12,11 @@ from numpy.random import Generator
 from cropscout.arrays import Floats, Pixels
 from cropscout.boxes import Boxes, areas, centres
 from cropscout.scale import working_scale
+from cropscout.services.detector.tiles import spans
 
 from .dataset import LabelledPhoto
+from .plan import Job
+from .stored import Stored, prepare_each
 
 MIN_SHOWN_SHARE = 0.6  # a target cut by the view's edge is ignored when less of it shows
 
@@ -35,17 +40,24 @@ class Scene:
 class Source:
     """A photo as serving decodes it, with its boxes in those pixels."""
 
-    scene: Scene
+    stored: Stored
+    boxes: Boxes
+    ignored: Boxes
     to_working: float
 
     @classmethod
-    def load(cls, labelled: LabelledPhoto, working_pixels: int) -> Self:
+    def load(cls, labelled: LabelledPhoto, working_pixels: int, folder: Path) -> Self:
         photo = labelled.open()
         scale = working_scale(photo.width, photo.height, working_pixels)
         pixels = labelled.decode(scale)
         x, y = pixels.shape[1] / photo.width, pixels.shape[0] / photo.height
-        scene = Scene(pixels, labelled.boxes.scaled(x, y), labelled.ignored.scaled(x, y))
-        return cls(scene, scale / x)
+        boxes, ignored = labelled.boxes.scaled(x, y), labelled.ignored.scaled(x, y)
+        return cls(Stored.write(pixels, folder), boxes, ignored, scale / x)
+
+    @property
+    def scene(self) -> Scene:
+        """Its pixels are read-only."""
+        return Scene(self.stored.read(), self.boxes, self.ignored)
 
     def view(self, side_px: int, zoom: float, rng: Generator) -> Scene:
         """Mirrored and turned at random, and mostly near a target, since most ground is bare."""
@@ -62,6 +74,19 @@ class Source:
         pixels = warp(scene.pixels, linear, offset, side_px)
         boxes, ignored = (moved(part, linear, offset) for part in (scene.boxes, scene.ignored))
         return Scene(pixels, boxes, ignored).trimmed()
+
+
+def load_sources(job: Job, working_pixels: int) -> list[Source]:
+    load = partial(Source.load, working_pixels=working_pixels, folder=job.decoded)
+    sources = prepare_each(job, load, job.data.photos)
+    box_px = np.median(np.concatenate([s.boxes.sizes * s.to_working for s in sources]))
+    frames = [np.multiply(s.stored.shape[:2], s.to_working).round().astype(int) for s in sources]
+    height, width = sorted(frames, key=np.prod)[len(frames) // 2]
+    job.say(
+        f"Scale: {width}x{height} for a typical photo, with a median box of {box_px:.0f} pixels. "
+        f"Tiles: {len(spans(width))} by {len(spans(height))}."
+    )
+    return sources
 
 
 def warp(pixels: Pixels, linear: Floats, offset: Floats, side_px: int, **options: Any) -> Pixels:
@@ -89,7 +114,7 @@ class Scenes:
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
         # A photo with many boxes has more to teach, and was labelled with more care.
-        weights = np.array([len(source.scene.boxes) + 5.0 for source in sources])
+        weights = np.array([len(source.boxes) + 5.0 for source in sources])
         self.chances = weights / weights.sum()
 
     def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:

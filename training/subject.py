@@ -4,10 +4,7 @@ It is a linear rule on an ImageNet network's features. Nobody has photos of ever
 network's own thousand classes stand in for them: each row of its classifier is one such example.
 """
 
-from typing import Any
-
 import numpy as np
-import timm
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -18,10 +15,10 @@ from cropscout.crops import thumbnail
 from cropscout.services.detector.quality import detail_of
 from cropscout.synthetic.board import draw_board
 
-from .compact.networks import BACKBONE
 from .dataset import Dataset, LabelledPhoto
 from .export import Trained
 from .formats.files import photos_by_stem
+from .imagenet import imagenet_network
 from .plan import Job
 from .scenes import relit
 
@@ -36,9 +33,8 @@ STRICTEST = 1.0
 class Subject(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        body: Any = timm.create_model(BACKBONE, pretrained=True).eval()
-        self.body = body
-        self.output = nn.Conv2d(body.head_hidden_size, 1, 1)
+        self.body = imagenet_network().eval()
+        self.output = nn.Conv2d(self.body.head_hidden_size, 1, 1)
 
     def embed(self, pixels: Tensor) -> Tensor:
         mean, deviation = (

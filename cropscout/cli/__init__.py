@@ -31,7 +31,8 @@ for command in (analyze.analyze, demo.demo, serve.serve, upload.upload, disease.
     app.command()(command)
 app.command("map")(aerial.map_flight)
 app.add_typer(aerial.markers, name="markers", no_args_is_help=True)
-for maker in (train.train, train.teach, disease.calibrate, evaluate.evaluate):
+app.command(rich_help_panel="Packs", epilog=train.RECIPE_LIST)(train.train)
+for maker in (train.teach, disease.calibrate, evaluate.evaluate):
     app.command(rich_help_panel="Packs")(maker)
 for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
     app.command(rich_help_panel="Administration")(chore)

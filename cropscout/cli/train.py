@@ -1,6 +1,7 @@
 """Commands that make packs."""
 
 import importlib.util
+import time
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,9 +9,15 @@ from typer import Argument, Option
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.settings import Settings
+from cropscout.training.recipes.catalogue import RECIPES, check_choice
 
 from . import output
 from .evaluate import Data, print_evaluation
+
+RECIPE_LIST = "Recipes, and what --without can switch off in each:\n\n" + "\n\n".join(
+    f"{recipe.name}: {recipe.summary}" + f" ({', '.join(recipe.switches)})" * bool(recipe.switches)
+    for recipe in RECIPES.values()
+)
 
 
 def train(
@@ -22,14 +29,18 @@ def train(
     task: Annotated[
         Literal["boxes", "regions"] | None, Option(help="By default, what the labels are.")
     ] = None,
-    recipe: Annotated[str, Option(help="The only recipe is compact.")] = "compact",
+    recipe: Annotated[str, Option(help="One of the recipes below.")] = "compact",
     backbone: Annotated[
         str | None, Option(help="A timm model for a study's recipe; by default the study's own.")
     ] = None,
     without: Annotated[
         list[str] | None, Option(help="An addition of the recipe to switch off. Repeatable.")
     ] = None,
-    minutes: Annotated[float, Option(help="Time to learn; export takes about one more.")] = 20,
+    minutes: Annotated[float, Option(help="For the whole command, export included.")] = 20,
+    steps: Annotated[
+        int | None,
+        Option(help="Learn for this many steps instead, so that a seed repeats exactly."),
+    ] = None,
     name: Annotated[str | None, Option(help="The pack's name; by default the folder's.")] = None,
     version: Annotated[str, Option(help="The pack's version.")] = "1",
     any_board: Annotated[
@@ -47,9 +58,11 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train a pack. If DATA has a train subfolder, only that is read. Run it again to resume."""
+    started = time.monotonic()
+    check_choice(recipe, backbone, without or [])
     _require_extra("train", "timm")
     from cropscout.packs.library import open_origin
-    from cropscout.packs.pack import Pack
+    from cropscout.packs.pack import Pack, check_vacant
     from cropscout.training import labels
     from cropscout.training.formats import read_dataset, split_folder
     from cropscout.training.plan import Plan, name_from
@@ -57,9 +70,10 @@ def train(
     plan = Plan.model_validate(
         {"name": name or name_from(out), "version": version, "recipe": recipe, "minutes": minutes}
         | {"seed": seed, "any_board": any_board, "unlike": unlike or []}
-        | {"backbone": backbone, "without": without or []}
+        | {"backbone": backbone, "without": without or [], "steps": steps}
         | {"origin": origin and Path(origin).name}
     )
+    check_vacant(out)
     start = open_origin(origin) if origin else None
     outline = start.manifest if isinstance(start, Pack) else start
     if isinstance(start, Pack) and task not in (None, start.manifest.task):
@@ -75,7 +89,7 @@ def train(
     from cropscout.training.run import train_pack
 
     with output.progress_bar() as progress:
-        held_back = train_pack(dataset, task, start, plan, out, progress)
+        held_back = train_pack(dataset, task, start, plan, out, progress, started)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
     print_evaluation(held_back)
 

@@ -17,7 +17,7 @@ from cropscout.arrays import Floats, Indices
 from cropscout.boxes import centres, iou
 
 from ..scenes import Scene
-from .networks import TYPICAL_BOX_PX, Trunk, cell_centres, convolution, doubled
+from .networks import TYPICAL_BOX_PX, Trunk, cell_centres, convolution, doubled, logits_for
 
 SCENE_PX = 320
 MAX_OVERLAP = 0.25
@@ -52,12 +52,11 @@ class DeepDetector(nn.Module):
         towers = self.small(self.across[0](fine) + doubled(merged)), self.large(top)
         levels = []
         for features, (stride, box_px) in zip(towers, LEVELS, strict=True):
-            with torch.autocast("cpu", enabled=False):
+            with torch.autocast(pixels.device.type, enabled=False):
                 cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
             halves = cells[..., 2:4].clamp(max=3).exp() * (box_px / 2)
-            middles = (
-                cell_centres(features.shape[2], features.shape[3], stride) + cells[..., :2] * stride
-            )
+            grid = cell_centres(features.shape[2], features.shape[3], stride).to(cells.device)
+            middles = grid + cells[..., :2] * stride
             levels.append(torch.cat([middles - halves, middles + halves, cells[..., 4:]], dim=-1))
         joined = torch.cat(levels, dim=1)
         return joined[..., :4], joined[..., 4:5], joined[..., 5:]
@@ -96,7 +95,7 @@ def detection_loss(detector: DeepDetector, batch: list[Scene]) -> Tensor:
     classes, true_xyxy, weights = (
         torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
     )
-    xyxy, presence, logits = detector.logits(torch.from_numpy(np.stack([s.pixels for s in batch])))
+    xyxy, presence, logits = logits_for(detector, batch)
 
     positive, presence, weights = classes >= 0, presence[..., 0], weights.float()
     found, wanted = xyxy[positive], true_xyxy[positive]

@@ -1,16 +1,20 @@
 """The networks. `forward` is the tensor contract of a pack; `logits` is what trains."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import timm
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..feeding import beside
+from ..imagenet import imagenet_network
+from ..mask_scenes import MaskScene
+from ..scenes import Scene
 from .narrowing import narrow
 
-BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 STRIDE_PX = 8
 REGION_STRIDE_PX = 4
 # Its costliest stretches of layers, and the widths that they are cut to.
@@ -30,9 +34,7 @@ class Trunk(nn.Module):
     def __init__(self, deep: bool = False, finest_stride: int = STRIDE_PX) -> None:
         super().__init__()
         levels = range(finest_stride.bit_length() - 2, 5 if deep else 4)
-        body: Any = timm.create_model(
-            BACKBONE, pretrained=True, features_only=True, feature_cls="getter", out_indices=levels
-        )
+        body = imagenet_network(features_only=True, feature_cls="getter", out_indices=levels)
         self.body: nn.Module = body
         self.channels: list[int] = body.feature_info.channels()
         for first, last, width in () if deep else NARROWED:
@@ -87,10 +89,11 @@ class Detector(nn.Module):
         """(n, h, w, 3) pixels to (n, cells, 4) boxes and (n, cells, classes) logits."""
         fine, coarse = self.trunk(pixels)
         features = self.head(self.fine(fine) + doubled(self.coarse(coarse)))
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(pixels.device.type, enabled=False):
             cells = self.output(features.float()).permute(0, 2, 3, 1).flatten(1, 2)
         half_sides = cells[..., 2:4].clamp(max=4).exp() * (TYPICAL_BOX_PX / 2)
-        centres = cell_centres(features.shape[2], features.shape[3]) + cells[..., :2] * STRIDE_PX
+        grid = cell_centres(features.shape[2], features.shape[3]).to(cells.device)
+        centres = grid + cells[..., :2] * STRIDE_PX
         return torch.cat([centres - half_sides, centres + half_sides], dim=-1), cells[..., 4:]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,6 +118,12 @@ class Segmenter(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return torch.cat([part.softmax(dim=1) for part in self.logits(pixels)], dim=1)
+
+
+def logits_for(network: Any, scenes: Sequence[Scene | MaskScene]) -> list[Tensor]:
+    """On the CPU, where the targets are worked out: a loss costs little beside the network."""
+    pixels = beside(network, np.stack([scene.pixels for scene in scenes]))
+    return [part.cpu() for part in network.logits(pixels)]
 
 
 def cell_centres(rows: int, columns: int, stride_px: int = STRIDE_PX) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from cropscout.arrays import Floats
 
 from ..mask_scenes import MaskScene
-from .networks import REGION_STRIDE_PX, Segmenter
+from .networks import REGION_STRIDE_PX, Segmenter, logits_for
 
 SCENE_PX = 192
 KIND_WEIGHT = 0.15
@@ -28,7 +28,7 @@ def segmentation_loss(segmenter: Segmenter, batch: list[MaskScene], kinded: int 
     """
     class_count, kind_count = segmenter.counts
     shares = torch.from_numpy(np.stack([cell_shares(scene, class_count) for scene in batch]))
-    logits = segmenter.logits(torch.from_numpy(np.stack([scene.pixels for scene in batch])))
+    logits = logits_for(segmenter, batch)
     log_chances, labelled = logits[0].log_softmax(dim=1), shares.sum(dim=1, keepdim=True)
     entropy = -(shares * log_chances).sum() / labelled.sum().clamp(min=1)
     chances = log_chances.exp() * labelled

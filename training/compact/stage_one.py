@@ -10,7 +10,7 @@ from cropscout.arrays import Floats, Indices, Mask
 from cropscout.boxes import centres, iou
 
 from ..scenes import Scene
-from .networks import STRIDE_PX, Detector, cell_centres
+from .networks import STRIDE_PX, Detector, cell_centres, logits_for
 
 SCENE_PX = 224
 _CELLS = cell_centres(SCENE_PX // STRIDE_PX, SCENE_PX // STRIDE_PX).numpy()
@@ -38,7 +38,7 @@ def detection_loss(detector: Detector, batch: list[Scene]) -> Tensor:
     classes, true_xyxy, counts = (
         torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
     )
-    xyxy, logits = detector.logits(torch.from_numpy(np.stack([scene.pixels for scene in batch])))
+    xyxy, logits = logits_for(detector, batch)
 
     positive = classes >= 0
     found, wanted = xyxy[positive], true_xyxy[positive]

@@ -1,0 +1,39 @@
+"""Keep decoded photos on disk, so that memory does not grow with their number."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from cropscout.arrays import Pixels
+from cropscout.settings import usable_cores
+
+from .plan import Job
+
+Given, Made = TypeVar("Given"), TypeVar("Made")
+
+
+@dataclass(frozen=True)
+class Stored:
+    path: Path
+    shape: tuple[int, ...]
+
+    @classmethod
+    def write(cls, pixels: Pixels, folder: Path) -> Self:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            file.write(pixels.tobytes())
+        return cls(Path(file.name), pixels.shape)
+
+    def read(self) -> Pixels:
+        """Only the rows that are touched are fetched, and they are let go with the array."""
+        return np.asarray(np.memmap(self.path, np.uint8, "r", shape=self.shape))
+
+
+def prepare_each(job: Job, prepare: Callable[[Given], Made], photos: Sequence[Given]) -> list[Made]:
+    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
+        made = pool.map(prepare, photos)
+        return list(job.progress.track(made, total=len(photos), description="photos"))
