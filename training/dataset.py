@@ -3,21 +3,23 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from cropscout.arrays import Floats, Indices, Pixels
+from cropscout.arrays import Indices, Pixels
 from cropscout.boxes import Boxes
 from cropscout.errors import Code, CropScoutError
 from cropscout.packs.outline import Label, Task
 from cropscout.photos import Photo, read_file
-from cropscout.regions import paint
+from cropscout.regions import Rings, paint
 
 VALIDATION_SHARE = 0.15
 UNLABELLED = 255  # in a class map: pixels that neither teach nor score
-Shape = list[Floats]  # the (corners, 2) polygons of one object, in pixels
+BACKGROUND = Label(name="background", role="background")
+Shape = list[Rings]  # the parts of one object, in pixels
 
 
 def invalid(path: Path, cause: str) -> CropScoutError:
@@ -33,22 +35,19 @@ class LabelledPhoto:
     path: Path
     boxes: Boxes = field(default_factory=no_boxes)  # in pixels of the upright photo
     ignored: Boxes = field(default_factory=no_boxes)  # where a finding is neither right nor wrong
-    labelled_size: tuple[int, int] | None = None
     shapes: list[Shape] = field(default_factory=list)  # one for each box; empty if not outlined
     read_mask: Callable[[], Indices] | None = None  # the class of each pixel
     kinds: tuple[int, ...] = ()  # of the damage somewhere on it
     grade: int | None = None
+    copy_of: Path | None = None  # the first of the photos that show the same picture
+
+    @property
+    def picture(self) -> Path:
+        return self.copy_of or self.path
 
     def open(self) -> Photo:
         with self.named_in_errors():
-            photo = Photo(read_file(self.path))
-            size = photo.width, photo.height
-            if self.labelled_size not in (None, size):
-                message = f"it was labelled at {self.labelled_size}, but upright it measures {size}"
-                raise CropScoutError(Code.DATA_INVALID, message)
-            if (self.boxes.clipped(*size).sizes == 0).any():
-                raise CropScoutError(Code.DATA_INVALID, "one of its boxes lies outside it")
-        return photo
+            return Photo(read_file(self.path))
 
     def decode(self, min_scale: float) -> Pixels:
         photo = self.open()
@@ -66,8 +65,8 @@ class LabelledPhoto:
         for x0, y0, x1, y1 in self.ignored.clipped(photo.width, photo.height).xyxy.astype(int):
             classes[y0:y1, x0:x1] = UNLABELLED
         for index in np.argsort(-self.boxes.sizes):
-            for polygon in self.shapes[index]:
-                paint(classes, [polygon], int(self.boxes.classes[index]))
+            for rings in self.shapes[index]:
+                paint(classes, rings, int(self.boxes.classes[index]))
         return classes
 
     def renumbered(self, positions: Indices) -> Self:
@@ -77,7 +76,7 @@ class LabelledPhoto:
         return replace(
             self,
             boxes=replace(self.boxes, classes=positions[self.boxes.classes]),
-            read_mask=(lambda: table[read()]) if read else None,
+            read_mask=partial(_looked_up, table, read) if read else None,
         )
 
     @contextmanager
@@ -86,6 +85,10 @@ class LabelledPhoto:
             yield
         except CropScoutError as error:
             raise CropScoutError(error.code, f"{self.path}: {error}") from error
+
+
+def _looked_up(table: Indices, read: Callable[[], Indices]) -> Indices:
+    return np.asarray(table[read()])
 
 
 @dataclass(frozen=True)
@@ -114,18 +117,21 @@ class Dataset:
     def task(self) -> Task:
         """What its labels are for. Some tools write each box as a polygon of four corners too."""
         shapes = [shape for photo in self.photos for shape in photo.shapes if shape]
-        drawn = sum(len(shape[0]) > 5 for shape in shapes)
+        drawn = sum(len(shape[0][0]) > 5 for shape in shapes)
         is_outlined = len(shapes) == self.box_count and drawn > len(shapes) / 2
         return "regions" if self.has_masks or is_outlined else "boxes"
 
     def split(self, seed: int) -> tuple[Self, Self]:
-        """A part to learn from, and a part that only chooses thresholds."""
-        usable = [n for n, photo in enumerate(self.photos) if len(photo.boxes) or photo.read_mask]
-        if len(usable) < 2:
-            raise CropScoutError(Code.DATA_INVALID, "training needs at least two labelled photos")
-        count = max(1, round(len(usable) * VALIDATION_SHARE))
-        held = set(np.random.default_rng(seed).choice(usable, count, replace=False).tolist())
+        """A part to learn from, and a part that only chooses thresholds. Copies stay together."""
+        usable = (photo for photo in self.photos if len(photo.boxes) or photo.read_mask)
+        pictures = list(dict.fromkeys(photo.picture for photo in usable))
+        if len(pictures) < 2:
+            message = "training needs at least two labelled photos that differ"
+            raise CropScoutError(Code.DATA_INVALID, message)
+        count = max(1, round(len(pictures) * VALIDATION_SHARE))
+        chosen = np.random.default_rng(seed).choice(len(pictures), count, replace=False)
+        held = {pictures[n] for n in chosen}
         return (
-            replace(self, photos=[p for i, p in enumerate(self.photos) if i not in held]),
-            replace(self, photos=[p for i, p in enumerate(self.photos) if i in held]),
+            replace(self, photos=[photo for photo in self.photos if photo.picture not in held]),
+            replace(self, photos=[photo for photo in self.photos if photo.picture in held]),
         )

@@ -10,10 +10,9 @@ from cropscout.grades import MAX_GRADE, read_rows
 from cropscout.packs.manifest import Manifest
 from cropscout.packs.outline import Label, Outline, Task, find_label
 
-from .dataset import Dataset
+from .dataset import BACKGROUND, Dataset
 
 GRADES_FILE = "grades.csv"
-BACKGROUND = Label(name="background", role="background")
 
 
 def for_scoring(data: Dataset, outline: Manifest) -> Dataset:
@@ -43,7 +42,8 @@ def for_training(data: Dataset, task: Task, outline: Outline | None) -> Dataset:
     if task == "regions" and not data.has_masks:
         wanted.insert(0, next((each for each in known if each.role == "background"), BACKGROUND))
     labels = [label for label in known if label in wanted]
-    return _renumbered(data, own, labels + [label for label in wanted if label not in labels])
+    new = {label.name: label for label in wanted if label not in labels}
+    return _renumbered(data, own, [*labels, *new.values()])
 
 
 def with_grades(data: Dataset, folder: Path) -> Dataset:
@@ -96,6 +96,7 @@ def _matches(data: Dataset, outline: Outline) -> list[Label | None]:
 def _unknown(data: Dataset, matches: list[Label | None], outline: Outline) -> CropScoutError:
     names = [label.name for label, match in zip(data.labels, matches, strict=True) if not match]
     message = f"{outline.name} knows {outline.label_names}, but the data also has {names}"
+    message += "; rename those, or give these their names in a copy (cropscout packs copy)"
     return CropScoutError(Code.DATA_INVALID, message)
 
 

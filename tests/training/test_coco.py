@@ -28,7 +28,7 @@ def write(folder, image=(), annotation=(), encoding="utf-8", photo=None):
     return folder
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
 @pytest.mark.parametrize("name", ["a.jpg", "C:\\Users\\lab\\a.jpg", "/home/lab/a.jpg"])
 def test_files_load_as_tools_write_them(tmp_path, encoding, name):
     data = read_dataset(write(tmp_path, {"file_name": name}, encoding=encoding), "train")
@@ -40,14 +40,18 @@ def test_files_load_as_tools_write_them(tmp_path, encoding, name):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"image": {"file_name": "b.jpg"}}, "b.jpg is missing"),
-        ({"image": {"width": 60, "height": 80}}, r"a.jpg: it was labelled at \(60, 80\)"),
-        ({"annotation": {"bbox": [1, 2, 3]}}, "labels.json: annotations.0.bbox"),
-        ({"annotation": {"bbox": [1, 2, 0, 4]}}, "a.jpg has no width"),
-        ({"annotation": {"bbox": [500, 2, 3, 4]}}, "a.jpg: one of its boxes lies outside"),
+        ({"image": {"file_name": "b.jpg"}}, "labels.json: b.jpg: the photo is missing"),
+        (
+            {"image": {"width": 60, "height": 80}},
+            "a.jpg was labelled at 60x80, but it measures 80x60",
+        ),
+        ({"annotation": {"bbox": [1, 2, 3]}}, "labels.json: annotations.0, on a.jpg: bbox"),
+        ({"annotation": {"bbox": [1, 2, 0, 4]}}, "a.jpg: it has no width"),
+        ({"annotation": {"bbox": [500, 2, 3, 4]}}, "on a.jpg lies mostly outside"),
+        ({"annotation": {"bbox": [0.1, 0.2, 0.3, 0.4]}}, "is in shares of its size"),
+        ({"annotation": {"segmentation": {"size": [60, 80], "counts": "9z"}}}, "do not add up"),
         ({"annotation": {"category_id": 9}}, "unlisted image or category"),
         ({"photo": saved(WHITE)[:-20]}, "a.jpg: the photo is cut short"),
-        ({"encoding": "gbk"}, "not UTF-8"),
     ],
 )
 def test_a_fault_names_its_file_and_cause(tmp_path, change, cause):
@@ -65,7 +69,7 @@ def test_training_boxes_stay_on_their_target_through_orientation_and_views(
     folder = write(
         tmp_path_factory.mktemp("coco"), annotation={"bbox": [10, 20, 30, 12]}, photo=photo
     )
-    source = Source.load(read_dataset(folder, "train").photos[0], 80 * 60)
+    source = Source.load(read_dataset(folder, "train").photos[0], 80 * 60, folder)
     scene = source.view(256, zoom, np.random.default_rng(seed))
     rows, columns = np.nonzero(scene.pixels[..., 0] > 127)
     drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]

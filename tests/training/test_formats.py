@@ -117,10 +117,10 @@ def test_masks_of_class_numbers_take_their_names_from_a_list(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"masks/b.png": mask([0, 1], "L")}, "a.jpg: it has no mask"),
+        ({"masks/b.png": mask([0, 1], "L")}, "b.png: its photo is missing"),
         ({"masks/a.png": mask(range(100), "L")}, "a.png: the masks have over 32 colours"),
         ({"masks/a.png": b"junk"}, "a.png: it is not a readable picture"),
-        ({"masks/a.png": saved(np.zeros((9, 9), np.uint8), "PNG")}, "a.jpg: it was labelled at"),
+        ({"masks/a.png": saved(np.zeros((9, 9), np.uint8), "PNG")}, "a.jpg was labelled at 9x9"),
         ({"masks/a.png": mask([(0, 0, 0), (1, 2, 3)])}, "also has .*#010203"),
     ],
 )

@@ -1,96 +1,131 @@
-"""Read a COCO data set of boxes, with or without polygons."""
+"""Read COCO: one JSON file for many photos, with boxes, polygons or run-length masks."""
 
-from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat
 
-from cropscout.boxes import Boxes, areas
-from cropscout.errors import describe
-from cropscout.packs.outline import Label, Text
+from ..dataset import LabelledPhoto, Shape
+from .files import read_text
+from .folder import Folder
+from .labelme import is_labelme
+from .marks import Labelling, Mark, stated_size
+from .run_lengths import Runs
 
-from ..dataset import Dataset, LabelledPhoto, Shape, invalid
+_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "labels_", "stuff_")
 
 
-class _Image(BaseModel):
-    id: int | str
+class _Entry(BaseModel, coerce_numbers_to_str=True):
+    pass
+
+
+class _Image(_Entry):
+    id: str
     file_name: str
-    width: int | None = None
-    height: int | None = None
+    width: FiniteFloat | None = None
+    height: FiniteFloat | None = None
 
 
-class _Category(BaseModel, str_strip_whitespace=True):
-    id: int | str
-    name: Text
+class _Category(_Entry):
+    id: str
+    name: str
 
 
-class _Annotation(BaseModel):
-    image_id: int | str
-    category_id: int | str
-    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+class _Annotation(_Entry):
+    category_id: str
+    bbox: Annotated[list[FiniteFloat], Field(max_length=4)] | None = None
+    segmentation: list[list[FiniteFloat]] | list[FiniteFloat] | Runs | None = None
     iscrowd: bool = False
-    segmentation: list[list[FiniteFloat]] | object = Field(None, union_mode="left_to_right")
-
-    @property
-    def shape(self) -> Shape:
-        """Empty if it has no polygons: a run-length mask is not read."""
-        rows = self.segmentation if isinstance(self.segmentation, list) else []
-        whole = (row for row in rows if isinstance(row, list) and len(row) % 2 == 0)
-        return [np.reshape(row, (-1, 2)) for row in whole if len(row) >= 6]
+    ignore: bool = False
+    attributes: dict[str, Any] | None = None  # CVAT's
+    model_labelled: bool = False  # the review export's
 
 
 class _Coco(BaseModel):
     images: list[_Image] = Field(min_length=1)
     categories: list[_Category]
-    annotations: list[_Annotation]
+    annotations: list[dict[str, Any]]
+    info: Any = None
 
 
-def coco_files(folder: Path) -> list[Path]:
-    return [file for file in sorted(folder.glob("*.json")) if not file.name.startswith(".")]
+def read_coco(folder: Folder) -> Iterator[Labelling]:
+    for file in filter(_may_be_coco, folder.ending_in(".json")):
+        with (whole := Labelling(file)).noting_faults():
+            yield from _read_file(folder, whole)
+        if whole.faults:
+            yield whole
 
 
-def read_coco(file: Path) -> Dataset:
-    try:
-        coco = _Coco.model_validate_json(file.read_text("utf-8-sig"))
-    except ValidationError as error:
-        raise invalid(file, describe(error.errors())) from error
-    except UnicodeDecodeError as error:
-        raise invalid(file, "it is not UTF-8 text") from error
+def _may_be_coco(file: Path) -> bool:
+    """Tools leave other JSON about. A file that was cut short is kept, to be named."""
+    if file.name.startswith(_OTHER_TASKS) and any(file.parent.glob("instances_*.json")):
+        return False
+    content = file.read_bytes().replace(b"\0", b"").strip()
+    is_cut = not content.endswith((b"}", b"]"))
+    return (b'"images"' in content or is_cut) and not is_labelme(file)
 
+
+def _read_file(folder: Folder, whole: Labelling) -> list[Labelling]:
+    coco = _Coco.model_validate_json(read_text(whole.file))
     names = {category.id: category.name for category in coco.categories}
-    image_ids = {image.id for image in coco.images}
-    if len(image_ids) < len(coco.images):
-        raise invalid(file, "two images have the same id")
-    by_image = defaultdict(list)
-    for number, annotation in enumerate(coco.annotations):
-        if annotation.image_id not in image_ids or annotation.category_id not in names:
-            raise invalid(file, f"annotations.{number} names an unlisted image or category")
-        by_image[annotation.image_id].append(annotation)
-    # Exporters add parent categories that no box uses.
-    labels = sorted({names[annotation.category_id] for annotation in coco.annotations})
-
-    photos = []
-    for image in coco.images:
-        found = by_image[image.id]
-        xywh = np.array([annotation.bbox for annotation in found]).reshape(-1, 4)
-        classes = np.array([labels.index(names[annotation.category_id]) for annotation in found])
-        boxes = Boxes.certain(np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], classes)
-        if (areas(boxes.xyxy) <= 0).any():
-            raise invalid(file, f"a box on {image.file_name} has no width or no height")
-        crowd = np.array([annotation.iscrowd for annotation in found], bool)
-        size = (image.width, image.height) if image.width and image.height else None
-        shapes = [annotation.shape for annotation in found if not annotation.iscrowd]
-        path = _find_photo(file, image)
-        photos.append(LabelledPhoto(path, boxes[~crowd], boxes[crowd], size, shapes))
-    return Dataset([Label(name=name) for name in labels], sorted(photos, key=lambda p: p.path))
+    photos = {image.id: Labelling(whole.file) for image in coco.images}
+    if len(photos) < len(coco.images):
+        raise ValueError("two images have the same id")
+    for image, labelling in zip(coco.images, photos.values(), strict=True):
+        labelling.size = stated_size(image.width, image.height)
+        with labelling.noting_faults(image.file_name):
+            labelling.photo = folder.photo_of(whole.file, image.file_name)
+            if labelling.photo is None:
+                raise ValueError("the photo is missing")
+    for number, written in enumerate(coco.annotations):
+        labelling = photos.get(str(written.get("image_id")), whole)
+        on_photo = f", on {labelling.photo.name}" if labelling.photo else ""
+        with labelling.noting_faults(f"annotations.{number}{on_photo}"):
+            annotation = _Annotation.model_validate(written)
+            if labelling is whole or annotation.category_id not in names:
+                raise ValueError("it names an unlisted image or category")
+            labelling.marks.append(_mark(annotation, names[annotation.category_id]))
+    if isinstance(coco.info, dict) and coco.info.get("contributor") == "Label Studio":
+        for labelling in photos.values():
+            with labelling.noting_faults():
+                _mend_label_studio(labelling)
+    return list(photos.values())
 
 
-def _find_photo(file: Path, image: _Image) -> Path:
-    # Labelling tools write paths of their own machine, with either kind of slash.
-    written = PureWindowsPath(image.file_name)
-    for folder in (file.parent, file.parent / "images", file.parent.parent / "images"):
-        for path in (folder / written.as_posix(), folder / written.name):
-            if path.is_file():
-                return path
-    raise invalid(file, f"the photo {image.file_name} is missing")
+def _mark(annotation: _Annotation, name: str) -> Mark:
+    # CVAT calls each brushed mask a crowd, since COCO keeps run lengths for those.
+    is_brushed = annotation.attributes is not None and isinstance(annotation.segmentation, Runs)
+    is_ignored = annotation.ignore or (annotation.iscrowd and not is_brushed)
+    shape = _shape(annotation.segmentation)
+    if not annotation.bbox and shape:
+        return Mark.outlined(name, shape, is_ignored)
+    if not annotation.bbox or len(annotation.bbox) < 4:
+        raise ValueError("bbox: expected x, y, width and height")
+    corners = np.reshape(annotation.bbox, (2, 2)).cumsum(axis=0)
+    if angle := np.radians(float((annotation.attributes or {}).get("rotation") or 0)):
+        turn = np.abs([[np.cos(angle), np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        corners = corners.mean(axis=0) + [[-0.5], [0.5]] * (turn @ annotation.bbox[2:])
+    return Mark(name, corners, shape, is_ignored, annotation.model_labelled)
+
+
+def _shape(segmentation: list[list[float]] | list[float] | Runs | None) -> Shape:
+    if isinstance(segmentation, Runs):
+        return segmentation.outlines()
+    rows = [row for row in segmentation or () if isinstance(row, list)] or [segmentation or []]
+    return [[np.reshape(row, (-1, 2))] for row in rows if len(row) >= 6 and len(row) % 2 == 0]
+
+
+def _mend_label_studio(labelling: Labelling) -> None:
+    """It shows a photo upright, but states its stored size, and scales polygons by that."""
+    if not (labelling.photo and labelling.size):
+        return
+    photo = LabelledPhoto(labelling.photo).open()
+    if labelling.size == (photo.height, photo.width):
+        stretch = np.divide((photo.width, photo.height), labelling.size)
+        labelling.size = photo.width, photo.height
+        labelling.marks = [
+            mark.moved(lambda points: points * stretch) if mark.shape else mark
+            for mark in labelling.marks
+        ]

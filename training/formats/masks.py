@@ -1,5 +1,6 @@
-"""Read a folder of photos beside a folder of masks: in colours, or in class numbers."""
+"""Read a mask for each photo: in colours, or in class numbers."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,51 +10,48 @@ from PIL import Image, ImageOps
 from cropscout.arrays import Indices
 from cropscout.packs.outline import MAX_REGION_LABELS, Label
 
-from ..dataset import UNLABELLED, Dataset, LabelledPhoto, invalid
-from .files import listed_names, photos_by_stem, read_lines
+from ..dataset import UNLABELLED, invalid
+from .folder import MASK_ENDING, Folder
+from .marks import Labelling, read_each
+from .names import colour_names, listed_names
 
-_MASK_ENDINGS = ("", "_mask", "-mask")
+
+def find_masks(folder: Folder) -> Iterator[Labelling]:
+    def pair(labelling: Labelling) -> None:
+        file = labelling.file
+        labelling.photo = folder.photo_of(file.with_stem(MASK_ENDING.sub("", file.stem)))
+
+    return read_each(folder.masks, pair)
 
 
-def read_masks(folder: Path) -> Dataset:
+def read_masks(folder: Folder, labellings: Sequence[Labelling]) -> None:
     """Class numbers are named by a list of classes, and colours by labelmap.txt or by a pack."""
-    photos, masks = photos_by_stem(folder / "images"), photos_by_stem(folder / "masks")
-    files = {}
-    for stem, photo in photos.items():
-        named = (stem.with_name(stem.name + ending) for ending in _MASK_ENDINGS)
-        if (mask := next(filter(None, map(masks.get, named)), None)) is None:
-            raise invalid(photo, "it has no mask")
-        files[photo] = mask
-    nearby = folder, folder.resolve().parent
-    names = listed_names(*nearby)
-    sizes, values = {}, set[int]()
-    for photo, file in files.items():
-        codes = _read_codes(file, by_number=names is not None)
-        sizes[photo] = codes.shape[1], codes.shape[0]
-        values |= set(np.unique(codes[:, 1:][np.diff(codes) != 0]).tolist())
-        values |= set(codes[:, 0].tolist())
-        if len(values) > MAX_REGION_LABELS:
-            message = f"the masks have over {MAX_REGION_LABELS} colours; save them as PNG"
-            raise invalid(file, f"{message}, with no smoothing")
-        if names and (unnamed := values - {*range(len(names)), UNLABELLED}):
-            raise invalid(file, f"class {min(unnamed)} has no name")
-    if names:
-        known, labels = list(range(len(names))), [Label(name=name) for name in names]
-    else:
-        known, colour_names = sorted(values), _read_label_map(*nearby)
-        colours = [f"#{code:06x}" for code in known]
-        labels = [Label(name=colour_names.get(c, c), colour=c) for c in colours]
-    if known[0] == 0:
-        name = labels[0].name if labels[0].name[0] not in "#_" else "background"
-        labels[0] = labels[0].model_copy(update={"name": name, "role": "background"})
-    read = partial(_read_classes, known, names is not None)
-    return Dataset(
-        labels,
-        [
-            LabelledPhoto(p, labelled_size=sizes[p], read_mask=partial(read, files[p]))
-            for p in files
-        ],
-    )
+    colours, values = colour_names(folder, labellings[0].file), set[int]()
+    names = {} if colours else listed_names(folder, labellings[0].file)
+    for labelling in labellings:
+        with labelling.noting_faults():
+            codes = _read_codes(labelling.file, by_number=bool(names))
+            labelling.size = codes.shape[1], codes.shape[0]
+            own = {*np.unique(codes[:, 1:][np.diff(codes) != 0]).tolist(), *codes[:, 0].tolist()}
+            if len(values | own) > MAX_REGION_LABELS:
+                message = f"the masks have over {MAX_REGION_LABELS} colours; save them as PNG"
+                raise ValueError(f"{message}, with no smoothing")
+            if names and (unnamed := own - {*names, UNLABELLED}):
+                raise ValueError(f"class {min(unnamed)} has no name")
+            values |= own
+    if names.keys() == {0, 1} and 1 not in values:  # black and white
+        names = {0: names[0], 255: names[1]}
+    labels = {code: Label(name=name) for code, name in names.items()} or {
+        code: Label(name=colours.get(code, f"#{code:06x}"), colour=f"#{code:06x}")
+        for code in sorted(values)
+    }
+    for code, label in labels.items():
+        if code == 0 or label.name == "background":
+            name = "background" if label.name[0] in "#_" else label.name
+            labels[code] = label.model_copy(update={"name": name, "role": "background"})
+    for labelling in labellings:
+        labelling.listed = list(labels.values())
+        labelling.read_mask = partial(_read_classes, list(labels), bool(names), labelling.file)
 
 
 def _read_classes(known: list[int], by_number: bool, file: Path) -> Indices:
@@ -74,21 +72,7 @@ def _read_codes(file: Path, by_number: bool) -> Indices:
             rgba = np.asarray(image.convert("RGBA")).view(">u4")[..., 0]
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise invalid(file, f"it is not a readable picture ({error})") from error
-    if by_number:
+    colours = np.where(rgba & 0xFF, rgba >> 8, 0)
+    if by_number and (colours % 0x010101).any():
         raise invalid(file, "a list of classes names numbers, but this mask is in colour")
-    return np.where(rgba & 0xFF, rgba >> 8, 0)
-
-
-def _read_label_map(*folders: Path) -> dict[str, str]:
-    """CVAT's lines, such as `lesion:255,0,0::`."""
-    file = next(filter(Path.is_file, (folder / "labelmap.txt" for folder in folders)), None)
-    names = {}
-    for number, line in enumerate(read_lines(file) if file else [], 1):
-        if file and line and not line.startswith("#"):
-            try:
-                name, colour, *_ = line.split(":")
-                red, green, blue = map(int, colour.split(","))
-                names[f"#{bytes([red, green, blue]).hex()}"] = name.strip()
-            except ValueError as error:
-                raise invalid(file, f"line {number}: expected name:red,green,blue") from error
-    return names
+    return colours & 0xFF if by_number else colours

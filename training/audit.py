@@ -1,0 +1,140 @@
+"""Check every photo and label before training, and say what the data holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from rich.cells import cell_len
+
+from cropscout.arrays import Indices, Pixels
+from cropscout.errors import CropScoutError
+from cropscout.packs.outline import Outline, Task
+from cropscout.settings import usable_cores
+
+from . import labels
+from .dataset import UNLABELLED, Dataset, LabelledPhoto
+from .duplicates import same_pictures, thumbnail
+from .formats import read_labels
+from .formats.reading import Reading
+
+FEW_OBJECTS = 20
+
+
+@dataclass(frozen=True)
+class _Seen:
+    photo: LabelledPhoto
+    size: tuple[int, int]
+    thumbnail: Pixels
+    amounts: Indices  # of each label: its objects, or for regions its pixels
+
+
+def audited(
+    path: Path, task: Task | None, outline: Outline | None, say: Callable[[str], None]
+) -> tuple[Dataset, Task]:
+    """The training photos under the outline's labels. After its report, it raises every fault."""
+    task = task or (outline and outline.task)
+    reading = read_labels(path, "train", task)
+    data, task = reading.data, task or reading.data.task
+    with reading.noting_faults():
+        data = labels.for_training(data, task, outline)
+        data = labels.with_taught_kinds(labels.with_grades(data, reading.home))
+        if (
+            lacking := [n for n in outline.label_names if n not in data.label_names]
+            if outline
+            else []
+        ):
+            reading.notes.append(f"Not in the data, and so not in the pack: {', '.join(lacking)}.")
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        seen = [*filter(None, pool.map(partial(_look, reading, data, task), data.photos))]
+        tests = dict(zip(reading.test_photos, pool.map(_glance, reading.test_photos), strict=True))
+    if seen:
+        seen = _with_copies_marked(reading, seen, {p: t for p, t in tests.items() if t is not None})
+        say(f"{len(seen)} photos, labelled with {task} in {' and '.join(reading.formats)}")
+        for line in (_sizes(seen), *_aligned(list(_classes(data, task, seen))), *reading.notes):
+            say(line)
+    reading.check()
+    return replace(data, photos=[each.photo for each in seen]), task
+
+
+def _look(reading: Reading, data: Dataset, task: Task, labelled: LabelledPhoto) -> _Seen | None:
+    with reading.noting_faults():
+        photo, classes = labelled.open(), labelled.boxes.classes
+        if task == "regions":
+            classes = labelled.class_map(data.background).ravel()
+        amounts = np.bincount(classes, minlength=UNLABELLED)[: len(data.labels)]
+        with labelled.named_in_errors():
+            return _Seen(labelled, (photo.width, photo.height), thumbnail(photo), amounts)
+    return None
+
+
+def _glance(path: Path) -> Pixels | None:
+    with suppress(CropScoutError):  # `evaluate` will name it
+        return thumbnail(LabelledPhoto(path).open())
+    return None
+
+
+def _with_copies_marked(
+    reading: Reading, seen: list[_Seen], tests: dict[Path, Pixels]
+) -> list[_Seen]:
+    """Less the copies of test photos, which would flatter the pack's figures."""
+    paths = [*(each.photo.path for each in seen), *tests]
+    pictures = same_pictures(paths, [*(each.thumbnail for each in seen), *tests.values()]).tolist()
+    tested, groups = dict(zip(pictures[len(seen) :], tests, strict=True)), defaultdict(list)
+    for each, picture in zip(seen, pictures, strict=False):
+        groups[picture].append(each)
+    leaks = [f"{e.photo.path} = {tested[n]}" for n in groups if n in tested for e in groups[n]]
+    if len(leaks) == len(seen):
+        reading.notes.append("Every photo is also a test photo, so test figures will mean nothing.")
+    else:
+        reading.note_photos("Copies of test photos, left out", leaks)
+        groups = defaultdict(list, {n: each for n, each in groups.items() if n not in tested})
+    copies = [[each.photo.path for each in group] for group in groups.values() if len(group) > 1]
+    reading.note_photos(
+        "Duplicates, kept on one side of the split", [" = ".join(map(str, c[:3])) for c in copies]
+    )
+    marked = (
+        replace(each, photo=replace(each.photo, copy_of=group[0].photo.path))
+        for group in groups.values()
+        for each in group
+    )
+    return sorted(marked, key=lambda each: each.photo.path)
+
+
+def _sizes(seen: list[_Seen]) -> str:
+    counts = Counter(each.size for each in seen)
+    by_area = [f"{w}x{h} ({counts[w, h]})" for w, h in sorted(counts, key=np.prod)]
+    if len(by_area) > 4:
+        return f"Photo sizes: {len(by_area)}, from {by_area[0]} to {by_area[-1]}"
+    return f"Photo sizes: {', '.join(by_area)}"
+
+
+def _classes(data: Dataset, task: Task, seen: list[_Seen]) -> Iterator[list[str]]:
+    amounts = np.array([each.amounts for each in seen])
+    sizes = np.concatenate([each.photo.boxes.sizes for each in seen])
+    classes = np.concatenate([each.photo.boxes.classes for each in seen])
+    measures = ["Objects", "Side in px: least, median, most"] if task == "boxes" else ["Area", ""]
+    yield ["Label", "Photos", *measures, ""]
+    for position, (name, own) in enumerate(zip(data.label_names, amounts.T, strict=True)):
+        cells = [
+            f"{own.sum() / max(amounts.sum(), 1):.2%}",
+            "",
+            "" if own.any() else "none to learn from",
+        ]
+        if task == "boxes":
+            sides = np.quantile(sizes[classes == position], (0, 0.5, 1)) if own.any() else ()
+            remark = "few to learn from" * int(own.sum() < FEW_OBJECTS)
+            cells = [str(own.sum()), ", ".join(f"{side:.0f}" for side in sides), remark]
+        yield [name, str(np.count_nonzero(own)), *cells]
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    """A Chinese character takes two columns."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
+        yield f"  {'  '.join(cells)}".rstrip()

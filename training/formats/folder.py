@@ -1,0 +1,106 @@
+"""The files of a data set, and which photo each label belongs to, in any tool's layout."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Literal
+
+from cropscout.photos import is_photo_file
+
+from .files import visible_files
+
+Split = Literal["train", "valid", "test"]
+MASK_ENDING = re.compile(r"[_-]mask$", re.IGNORECASE)
+_TEXT_SUFFIXES = {".xml", ".json", ".txt", ".csv", ".yaml", ".yml"}
+_MASK_FOLDERS = {"masks", "mask", "segmentationclass", "segmentationclasspng"}
+# Words that tell what a folder holds, and not which photos it is about.
+_KINDS = {"images", "image", "imgs", "img", "jpegimages", "photos", "labels", "label", "xml"}
+_KINDS |= {"xmls", "json", "annotations", "annotation", "instances", "obj", *_MASK_FOLDERS}
+_SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "验证集"), "valid"),
+    **dict.fromkeys(("test", "testing", "测试集"), "test"),
+}
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's, on each file that it is sent
+
+
+def split_named(name: str) -> Split | None:
+    """Of `valid`, `train2017`, `instances_Test` or `obj_train_data`, but not of `test plot`."""
+    return _SPLITS.get(re.sub(r"(_?20\d\d|_data|_coco)$", "", _subject(name)))
+
+
+def holds_one_kind(folder: Path) -> bool:
+    return not _subject(folder.name)
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root, self.files = root, list(visible_files(root))
+        pictures = (f for f in self.files if f.suffix.lower() not in _TEXT_SUFFIXES)
+        self.photos, self.masks = list[Path](), list[Path]()
+        for path in filter(is_photo_file, pictures):
+            folders = set(self.folders_of(path))
+            if folders & _MASK_FOLDERS or MASK_ENDING.search(path.stem):
+                self.masks.append(path)
+            elif not any(name.startswith("segmentation") for name in folders):  # of instances
+                self.photos.append(path)
+        self._by_place = defaultdict[tuple[str, ...], list[Path]](list)
+        self._by_stem = defaultdict[str, list[Path]](list)
+        for photo in self.photos:
+            self._by_place[_place(photo.relative_to(root))].append(photo)
+            self._by_stem[_plain(photo.stem)].append(photo)
+
+    def ending_in(self, *suffixes: str) -> list[Path]:
+        return [file for file in self.files if file.suffix.lower() in suffixes]
+
+    def folders_of(self, path: Path) -> list[str]:
+        """The names of those between the root and the file, in lower case."""
+        inside = path.relative_to(self.root) if path.is_relative_to(self.root) else PurePath()
+        return [name.lower() for name in inside.parent.parts]
+
+    def split_of(self, path: Path) -> Split | None:
+        return next(filter(None, map(split_named, reversed(self.folders_of(path)))), None)
+
+    def nearest(self, file: Path, *patterns: str) -> Iterator[Path]:
+        """Files of these names, from this file's folder up to the one above the root."""
+        inside = (folder for folder in file.parents if folder.is_relative_to(self.root))
+        for folder in (*inside, self.root.resolve().parent):
+            for pattern in patterns:
+                yield from (f for f in sorted(folder.glob(pattern)) if not f.name.startswith("."))
+
+    def photo_of(self, file: Path, written: str = "") -> Path | None:
+        """The photo that a label file names, with any machine's path; else that of its own name."""
+        name, here = PureWindowsPath(written or file.name), file.relative_to(self.root).parent
+        parts = name.parts[bool(name.anchor) :]
+        for start in range(len(parts)):
+            for base in (here / file.stem, here):  # instances_train.json is about images/train
+                if found := self._by_place.get(_place(base.joinpath(*parts[start:]))):
+                    return _only(found, name)
+        if written and (direct := file.parent / name.as_posix()).is_file():
+            return direct
+        stem, split = _plain(name.stem), self.split_of(file) or split_named(file.stem)
+        found = self._by_stem.get(stem) or self._by_stem.get(_UPLOAD_PREFIX.sub("", stem), [])
+        return _only([p for p in found if not split or self.split_of(p) in (split, None)], name)
+
+
+def _only(photos: Sequence[Path], name: PurePath) -> Path | None:
+    photos = [photo for photo in photos if photo.name == name.name] or photos
+    if len(photos) > 1:
+        both = " or ".join(f"{photo.parent.name}/{photo.name}" for photo in photos[:2])
+        raise ValueError(f"its photo could be {both}")
+    return photos[0] if photos else None
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _subject(name: str) -> str:
+    return "_".join(word for word in re.split(r"[\s_.-]+", _plain(name)) if word not in _KINDS)
+
+
+def _place(path: PurePath) -> tuple[str, ...]:
+    """The same for train/images/a.jpg, labels/train/a.txt and train/a.xml."""
+    return *filter(None, map(_subject, path.parent.parts)), _plain(path.stem)

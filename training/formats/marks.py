@@ -1,0 +1,91 @@
+"""What a label file says of one photo, before it is laid on that photo."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from cropscout.arrays import Floats, Indices
+from cropscout.errors import CropScoutError, describe
+from cropscout.packs.outline import Label, Text
+
+from ..dataset import Shape
+
+_NAME = TypeAdapter(Text)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One object."""
+
+    name: str
+    corners: Floats  # (n, 2), whose bounds are its box
+    shape: Shape = field(default_factory=list)
+    is_ignored: bool = False
+    is_unchecked: bool = False  # a model drew it, and nobody has looked
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("it has no name")
+        _NAME.validate_python(self.name.strip())
+        if not all(np.isfinite(points).all() for points in (self.corners, *_rings(self.shape))):
+            raise ValueError("a coordinate is not a number")
+        if not (len(self.corners) and np.ptp(self.corners, axis=0).all()):
+            raise ValueError("it has no width or no height")
+
+    @classmethod
+    def outlined(cls, name: str, shape: Shape, is_ignored: bool = False) -> Self:
+        return cls(name, np.concatenate([np.empty((0, 2)), *_rings(shape)]), shape, is_ignored)
+
+    def moved(self, move: Callable[[Floats], Floats]) -> Self:
+        shape = [[move(ring) for ring in rings] for rings in self.shape]
+        return replace(self, corners=move(self.corners), shape=shape)
+
+
+@dataclass
+class Labelling:
+    file: Path
+    photo: Path | None = None
+    marks: list[Mark] = field(default_factory=list)
+    size: tuple[int, int] | None = None  # of the photo, as the tool saw it
+    in_shares: bool = False  # of that size, and not in pixels
+    listed: list[Label] = field(default_factory=list)  # all of the set's, if the format has a list
+    read_mask: Callable[[], Indices] | None = None  # positions in `listed`
+    faults: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting_faults(self, place: str = "") -> Iterator[None]:
+        """So that one bad label does not hide the next."""
+        try:
+            yield
+        except CropScoutError as error:  # it names its own file
+            self.faults.append(error.message)
+        except (ValueError, OSError) as error:
+            cause = describe(error.errors()) if isinstance(error, ValidationError) else str(error)
+            self.note_fault(f"{place}: {cause}" if place else cause)
+
+    def note_fault(self, cause: str) -> None:
+        self.faults.append(f"{self.file}: {cause}")
+
+
+def read_each(files: Iterable[Path], fill: Callable[[Labelling], None]) -> Iterator[Labelling]:
+    """For formats with a file for each photo."""
+    for labelling in map(Labelling, files):
+        with labelling.noting_faults():
+            fill(labelling)
+            if labelling.photo is None:
+                raise ValueError("its photo is missing")
+        yield labelling
+
+
+def stated_size(width: float | None, height: float | None) -> tuple[int, int] | None:
+    """Tools write 0 for a size that they could not read."""
+    return (round(width), round(height)) if width and height else None
+
+
+def _rings(shape: Shape) -> Iterator[Floats]:
+    return (ring for rings in shape for ring in rings)

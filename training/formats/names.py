@@ -1,0 +1,63 @@
+"""The files that name the classes of YOLO labels and of masks."""
+
+from pathlib import Path
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from cropscout.errors import describe
+from cropscout.sheets import read_sheet
+
+from ..dataset import invalid
+from .files import read_lines, read_text
+from .folder import Folder
+
+NAME_FILES = ("classes.txt", "class_names.txt", "obj.names", "classes.names", "_darknet.labels")
+
+
+class Description(BaseModel):
+    """Ultralytics' data.yaml."""
+
+    names: list[str] | dict[int, str]
+    kpt_shape: object = None
+    train: str | list[str] = []
+    val: str | list[str] = []
+    test: str | list[str] = []
+
+
+def nearest_description(folder: Folder, file: Path) -> tuple[Path, Description] | None:
+    for path in folder.nearest(file, "data.y*ml", "*.y*ml"):
+        # A training run leaves YAML of its own, and a neighbour's may lie above the root.
+        is_ours = path.is_relative_to(folder.root) and b"names" in path.read_bytes()
+        if is_ours or path.name.startswith("data"):
+            try:  # with plain strings only, so that a class may be called 007 or no
+                return path, Description.model_validate(yaml.load(read_text(path), yaml.BaseLoader))
+            except yaml.YAMLError as error:
+                raise invalid(path, " ".join(str(error).split())) from error
+            except ValidationError as error:
+                raise invalid(path, describe(error.errors())) from error
+    return None
+
+
+def listed_names(folder: Folder, file: Path) -> dict[int, str]:
+    """By class number, from the nearest list. Roboflow's is a table."""
+    path = next(folder.nearest(file, *NAME_FILES, "_classes.csv"), None)
+    if path and path.suffix == ".csv":
+        columns = {"pixel value": (), "class": ()}
+        rows = read_sheet(str(path), path.read_bytes(), columns, list(columns))
+        return {row.whole("pixel value", 255) or 0: row.text("class") for row in rows}
+    return dict(enumerate(filter(None, read_lines(path)))) if path else {}
+
+
+def colour_names(folder: Folder, file: Path) -> dict[int, str]:
+    """By 0xRRGGBB, from CVAT's lines such as `lesion:255,0,0::`."""
+    path, names = next(folder.nearest(file, "labelmap.txt"), None), {}
+    for number, line in enumerate(read_lines(path) if path else [], 1):
+        if path and line and not line.startswith("#"):
+            try:
+                name, colour, *_ = line.split(":")
+                red, green, blue = map(int, colour.split(","))
+                names[int.from_bytes([red, green, blue])] = name.strip()
+            except ValueError as error:
+                raise invalid(path, f"line {number}: expected name:red,green,blue") from error
+    return names

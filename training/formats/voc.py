@@ -1,0 +1,66 @@
+"""Read Pascal VOC: an XML file for each photo, as LabelImg writes by default."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from .files import read_text
+from .folder import Folder
+from .marks import Labelling, Mark, read_each, stated_size
+
+
+def read_voc(folder: Folder) -> Iterator[Labelling]:
+    return read_each(filter(_may_be_voc, folder.ending_in(".xml")), partial(_fill, folder))
+
+
+def _may_be_voc(file: Path) -> bool:
+    """Cameras leave XML of their own beside photos. A broken file is kept, to be named."""
+    first_tag = re.search(rb"<(\w+)", file.read_bytes().replace(b"\0", b""))
+    return not first_tag or first_tag[1] == b"annotation"
+
+
+def _fill(folder: Folder, labelling: Labelling) -> None:
+    try:
+        root = fromstring(read_text(labelling.file).strip())
+    except ParseError as error:
+        raise ValueError(f"it is not well-formed XML ({error})") from error
+    except DefusedXmlException as error:
+        raise ValueError("XML entities are not read") from error
+    # The name inside goes stale when files are renamed.
+    labelling.photo = folder.photo_of(labelling.file) or folder.photo_of(
+        labelling.file, root.findtext("filename", "").strip()
+    )
+    labelling.size = stated_size(
+        _number(root, "size/width", "0"), _number(root, "size/height", "0")
+    )
+    for number, element in enumerate(root.iterfind("object"), 1):
+        with labelling.noting_faults(f"object {number}"):
+            labelling.marks.append(_mark(element))
+
+
+def _mark(element: Element) -> Mark:
+    name = element.findtext("name", "")
+    is_ignored = element.findtext("difficult", "").strip().lower() in ("1", "true")
+    inner = element.iterfind("polygon//*")  # Roboflow's x1, y1, x2, ..., or points of x and y
+    outline = [_number(each, ".") for each in inner if re.fullmatch(r"[xy]\d*", each.tag)]
+    if len(outline) >= 6 and len(outline) % 2 == 0:
+        return Mark.outlined(name, [[np.reshape(outline, (-1, 2))]], is_ignored)
+    edges = [_number(element, f"bndbox/{edge}") for edge in ("xmin", "ymin", "xmax", "ymax")]
+    return Mark(name, np.reshape(edges, (2, 2)), is_ignored=is_ignored)
+
+
+def _number(element: Element, path: str, default: str = "") -> float:
+    text = element.findtext(path, "").strip() or default
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"{path} is {text!r}, which is not a number" if text else f"it has no {path}")
