@@ -1,13 +1,16 @@
 """Scored boxes and their geometry. Every box is x0, y0, x1, y1."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import shapely
 
 from cropscout.arrays import Floats, Indices, Mask
+
+Suppression = Literal["nms", "diou-nms", "soft-nms"]
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,14 @@ def _overlapping_pairs(xyxy: Floats) -> Indices:
     return np.asarray(shapely.STRtree(diagonals).query(diagonals))
 
 
-def diou_nms(boxes: Boxes, max_overlap: float) -> Boxes:
-    """Greedy suppression by DIoU across all classes; the survivors come best first."""
+def nms(
+    boxes: Boxes, max_overlap: float, measure: Callable[[Floats, Floats], Floats] = iou
+) -> Boxes:
+    """Greedy suppression across all classes; the survivors come best first."""
     boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
     pairs = _overlapping_pairs(boxes.xyxy)
     better, worse = pairs[:, pairs[0] < pairs[1]]
-    clash = diou(boxes.xyxy[better], boxes.xyxy[worse]) > max_overlap
+    clash = measure(boxes.xyxy[better], boxes.xyxy[worse]) > max_overlap
     better, worse = better[clash], worse[clash]
     # A suppressed box suppresses nothing. Each round settles one more link of every such chain.
     kept = np.ones(len(boxes), bool)
@@ -99,3 +104,36 @@ def diou_nms(boxes: Boxes, max_overlap: float) -> Boxes:
         if np.array_equal(survivors, kept):
             return boxes[kept]
         kept = survivors
+
+
+def diou_nms(boxes: Boxes, max_overlap: float) -> Boxes:
+    return nms(boxes, max_overlap, diou)
+
+
+def soft_nms(boxes: Boxes, max_overlap: float) -> Boxes:
+    """Linear Soft-NMS (Bodla et al. 2017). Every box stays, and they come best first.
+
+    The best box left multiplies by 1 - IoU the score of each that it overlaps by over the limit.
+    """
+    first, second = _overlapping_pairs(boxes.xyxy)  # in order of `first`
+    overlaps = iou(boxes.xyxy[first], boxes.xyxy[second])
+    factors = np.where(overlaps > max_overlap, 1 - overlaps, 1)
+    starts = np.searchsorted(first, np.arange(len(boxes) + 1))
+    scores, waiting, order = boxes.scores.copy(), np.ones(len(boxes), bool), []
+    queue = sorted((-score, index) for index, score in enumerate(scores.tolist()))
+    while queue:
+        queued_at, index = heapq.heappop(queue)
+        if scores[index] < -queued_at:
+            heapq.heappush(queue, (-float(scores[index]), index))
+            continue
+        order.append(index)
+        waiting[index], own = False, slice(starts[index], starts[index + 1])
+        scores[second[own]] *= np.where(waiting[second[own]], factors[own], 1)
+    return replace(boxes, scores=scores)[np.array(order, int)]
+
+
+SUPPRESSIONS: dict[Suppression, Callable[[Boxes, float], Boxes]] = {
+    "nms": nms,
+    "diou-nms": diou_nms,
+    "soft-nms": soft_nms,
+}

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,7 @@ class Trained:
     network: nn.Module
     samples: list[Pixels]  # batches like those that it will see, to set the ranges of int8
     fields: dict[str, Any]  # for its table in the manifest
-    quantised: bool = True  # or else both packs hold it in float
+    exact: tuple[str, ...] = ("output",)  # how the names of its last convolutions end
 
 
 def assemble(
@@ -52,8 +53,8 @@ def assemble(
         return Pack(Manifest.model_validate(stated | tables), models, card="")
 
     exact = {name: to_onnx(each.network, name, each.samples[0]) for name, each in stages.items()}
-    small = {name: to_int8(exact[name], s.samples) for name, s in stages.items() if s.quantised}
-    return packed(kept | exact), packed(kept | exact | small)
+    small = {name: to_int8(exact[name], each) for name, each in stages.items()}
+    return packed(kept | exact), packed(kept | small)
 
 
 def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
@@ -80,10 +81,11 @@ def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def to_int8(float_onnx: bytes, calibration: list[Pixels]) -> bytes:
-    """The last convolution and the box arithmetic after it stay in float: 256 steps are too few."""
-    model = onnx.load_from_string(float_onnx)
-    last = [node.name for node in model.graph.node if "output.weight" in node.input]
+def to_int8(float_onnx: bytes, trained: Trained) -> bytes:
+    """The last convolutions and the box arithmetic stay in float: 256 steps are too few."""
+    model, calibration = onnx.load_from_string(float_onnx), trained.samples
+    endings = tuple(f"{name}.weight" for name in trained.exact)
+    last = [node.name for node in model.graph.node if any(n.endswith(endings) for n in node.input)]
     _round_weights(model, last, calibration[::4])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")
@@ -114,7 +116,10 @@ def to_int8(float_onnx: bytes, calibration: list[Pixels]) -> bytes:
 
 def _round_weights(model: onnx.ModelProto, kept: list[str], batches: list[Pixels]) -> None:
     """Round to 7 bits now, and take the mean error out through each bias (Nagel et al. 2019)."""
+    uses = Counter(name for node in model.graph.node for name in node.input)
     layers = [node for node in model.graph.node if node.op_type == "Conv" and node.name not in kept]
+    # The quantiser rounds those that have no bias, or that serve several levels of a pyramid.
+    layers = [layer for layer in layers if [uses[name] for name in layer.input[1:]] == [1, 1]]
     probe, inputs = copy.deepcopy(model), sorted({layer.input[0] for layer in layers})
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inputs)
     session = InferenceSession(probe.SerializeToString())

@@ -1,8 +1,10 @@
 """The schema of pack.toml: an outline, and its models. docs/packs.md explains each field."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
+
+from cropscout.boxes import Suppression
 
 from .outline import Label, Outline, Table
 
@@ -21,7 +23,7 @@ class Stage(Table):
 class DetectorStage(Stage):
     threshold: Score
     working_pixels: int = Field(ge=64**2, le=64 * 10**6)
-    suppression: Literal["diou-nms"]
+    suppression: Suppression
     max_overlap: float = Field(gt=0, lt=1)
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cropscout.arrays import Pixels
-from cropscout.boxes import Boxes, diou_nms
+from cropscout.boxes import SUPPRESSIONS, Boxes
 from cropscout.crops import cut_crops, cut_portraits
 from cropscout.errors import Code, CropScoutError
 from cropscout.landmarks import Landmarks
@@ -41,11 +41,11 @@ def find_candidates(
         raise CropScoutError(Code.INVALID_REQUEST, "this pack finds regions: call Segment")
     scale = working_scale(photo.width, photo.height, first.working_pixels)
     decoded, (width, height) = photo.decode(scale), photo.size_at(scale)
-    detect = partial(
-        _detect_tile, runtime, pack, min(min_score, FAINT_SCORE if for_tracking else 1)
-    )
+    floor = min(min_score, FAINT_SCORE if for_tracking else 1)
+    detect = partial(_detect_tile, runtime, pack, floor)
     found = detect_in_tiles(cv2.resize(decoded, (width, height)), detect)
-    found = diou_nms(found, first.max_overlap).scaled(photo.width / width, photo.height / height)
+    found = SUPPRESSIONS[first.suppression](found, first.max_overlap)
+    found = found[found.scores >= floor].scaled(photo.width / width, photo.height / height)
     boxes, faint = found[found.scores >= min_score], found[found.scores < min_score]
 
     crops, portraits = {}, {}

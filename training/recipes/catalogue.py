@@ -16,6 +16,7 @@ class Recipe:
     task: Task | None = None  # None: either
     backbone: str | None = None  # the study's, as timm names it. None: it has its own
     additions: tuple[str, ...] = ()
+    export_s: float = 14  # on two cores, with a small backbone
 
     @property
     def switches(self) -> tuple[str, ...]:

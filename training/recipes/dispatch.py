@@ -1,12 +1,127 @@
 """From a recipe's name to its trained networks."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from cropscout.arrays import Pixels
+from cropscout.runtimes.in_process import InProcessRuntime
+
+from ..compact import sizing, stage_two
 from ..compact.recipe import train_compact
 from ..export import Trained
+from ..feeding import scene_batches
+from ..loop import fit
+from ..mask_scenes import load_mask_sources
 from ..plan import Job
-from .catalogue import refusal
+from ..scenes import Source, load_sources
+from . import studies
+from .backbones import Design
+from .catalogue import RECIPES, refusal
+from .dbtnet import DbtNet
+from .fcn import Fcn
+from .views import StudyScenes, draw_mask_scene
+
+SCENE_PX, MAX_SCENE_PX = 192, 384
+CALIBRATION_BATCHES, CALIBRATION_BATCH = 16, 4
+STAGE_ONE_SHARE = 0.7
+CROP_PX, CROP_BATCH = 64, 64
 
 
 def train_recipe(job: Job) -> dict[str, Trained]:
-    if job.plan.recipe != "compact":
-        raise refusal(f"{job.plan.recipe} cannot be trained yet")
-    return train_compact(job)
+    recipe = RECIPES[job.plan.recipe]
+    if recipe.name == "compact":
+        return train_compact(job)
+    if recipe.task != job.outline.task:
+        raise refusal(f"{recipe.name} finds {recipe.task}, and this job is {job.outline.task}")
+    if job.plan.any_board:
+        raise refusal("--any-board is for the compact recipe")
+    design = Design.of(job.plan)
+    if recipe.name == "dbtnet":
+        return _train_stage_two(job, design)
+    job = replace(job, parent=None)  # its weights and scale are another network's
+    if recipe.task == "regions":
+        return {"segmenter": _train_segmenter(job, design)}
+    return {"detector": _train_detector(job, design)[0]}
+
+
+def _train_detector(
+    job: Job, design: Design, time_share: float = 1
+) -> tuple[Trained, list[Source]]:
+    working_pixels = sizing.for_boxes(job.data, sizing.needs_depth(job))
+    sources = load_sources(job, working_pixels)
+    xyxy = np.concatenate([source.boxes.xyxy * source.to_working for source in sources])
+    sides_px = (xyxy[:, 2:] - xyxy[:, :2]).clip(1)
+    network = studies.build_detector(design, len(job.data.labels), sides_px)
+
+    # Large enough to show most targets whole.
+    side_px = int(np.clip(np.quantile(sides_px, 0.95) // 64 * 64 + 64, SCENE_PX, MAX_SCENE_PX))
+    scenes = StudyScenes(sources, studies.augmentation_of(design), design.has("dropblock"))
+    draw = partial(scenes.draw, side_px, 1.0)
+    samples = _learn(job, design, "detector", network, draw, network.loss_on, time_share)
+    suppression, max_overlap = studies.suppression_of(design)
+    fields = {"working_pixels": working_pixels, "threshold": 0.4}
+    fields |= {"suppression": suppression, "max_overlap": max_overlap}
+    return Trained(network, samples, fields, exact=network.outputs), sources
+
+
+def _train_segmenter(job: Job, design: Design) -> Trained:
+    labels, working_pixels = job.data.labels, sizing.for_regions(job)
+    network = Fcn(design, len(labels), len(job.outline.kind_names))
+    sources = load_mask_sources(job, working_pixels)
+    draw = partial(draw_mask_scene, sources, studies.augmentation_of(design), SCENE_PX)
+    kinded = next((n for n, label in enumerate(labels) if label.kinds), None)
+    samples = _learn(
+        job, design, "segmenter", network, draw, partial(network.loss_on, kinded=kinded)
+    )
+    return Trained(network, samples, {"working_pixels": working_pixels}, exact=network.outputs)
+
+
+def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:
+    """After the parent's detector, or else after the study's own, which is trained first."""
+    class_count, stages = len(job.data.labels), {}
+    network = DbtNet(design, class_count + 1, class_count + 1)
+    detect: stage_two.Detect
+    if job.parent and (first := job.parent.manifest.detector):
+        if (theirs := job.parent.manifest.label_names) != job.data.label_names:
+            raise refusal(f"dbtnet keeps the pack's detector, so the data must have just {theirs}")
+        sources = load_sources(job, first.working_pixels)
+        detect = partial(InProcessRuntime().run, job.parent.models["detector"])
+    else:
+        own = Design.of(job.plan, "yolov3-dropblock")
+        stages["detector"], sources = _train_detector(job, own, STAGE_ONE_SHARE)
+        detect = partial(stage_two.detect_with, stages["detector"].network.to(job.device))
+    scenes = StudyScenes(sources, studies.augmentation_of(design), drops=False)
+    memory = stage_two.CropMemory(detect, scenes, class_count, job.rng, CROP_PX, CROP_BATCH)
+    samples = [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)]
+    _, pace = studies.batch_and_pace(design, 1 - STAGE_ONE_SHARE * len(stages))
+    fit(network, lambda: network.loss_on(*memory.sample()), job=job, stage="classifier", pace=pace)
+    for each in stages.values():
+        each.network.cpu()
+    # No box is sure enough to skip it: the study names every one again.
+    fields = {"crop_px": CROP_PX, "min_side_px": stage_two.MIN_SIDE_PX, "sure_score": 1.0}
+    second = Trained(network, samples, fields | {"weight": 0.5, "threshold": 0.4})
+    return stages | {"classifier": second}
+
+
+def _learn(
+    job: Job,
+    design: Design,
+    stage: str,
+    network: nn.Module,
+    draw: Callable[[Generator], Any],
+    loss: Callable[[list[Any]], Tensor],
+    time_share: float = 1,
+) -> list[Pixels]:
+    """Returns some batches of the scenes' pixels."""
+    count = CALIBRATION_BATCHES * CALIBRATION_BATCH
+    pixels = np.stack([draw(job.rng).pixels for _ in range(count)])
+    batch, pace = studies.batch_and_pace(design, time_share)
+    views = scene_batches(draw, batch, job.rng)
+    fit(network, lambda: loss(next(views)), job=job, stage=stage, pace=pace)
+    return np.split(pixels, CALIBRATION_BATCHES)

@@ -10,6 +10,7 @@ from rich.progress import Progress
 
 from cropscout.arrays import Floats, Pixels
 from cropscout.crops import PORTRAIT_PX, squared, turned_views
+from cropscout.packs.outline import Label
 from cropscout.packs.pack import Model, Pack, markdown_table
 from cropscout.runtimes.engine import Engine, Graph
 from cropscout.settings import Settings
@@ -38,15 +39,13 @@ was not taught may get a taught name.
 def teach_pack(
     base: Pack, examples: Examples, min_length_px: float, settings: Settings, progress: Progress
 ) -> Pack:
-    for label, photos in examples.species:
-        if len(photos) < MIN_EXAMPLES:
-            raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
+    check_examples(examples)
     groups = [photos for _, photos in examples.species] + [
         p for p in examples.others if len(p) >= MIN_EXAMPLES
     ]
     groups = [photos[:: -(-len(photos) // MAX_EXAMPLES)] for photos in groups]
     classes = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-    crops = np.stack([_load(path) for photos in groups for path in photos])
+    crops = np.stack([load_crop(path) for photos in groups for path in photos])
 
     samples = crops[np.linspace(0, len(crops) - 1, CALIBRATION_EXAMPLES).astype(int)]
     graph, features_name = backbone.build_int8(backbone.load_weights(settings.backbone), samples)
@@ -61,17 +60,7 @@ def teach_pack(
     _add_rule(graph, features_name, Rule.fit(features, classes), count)
     onnx = graph.finish(["scores"], 2)
 
-    model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
     labels = [label for label, _ in examples.species]
-    stage = {
-        "file": "species.onnx",
-        "sha256": model.sha256,
-        "labels": labels,
-        "threshold": threshold,
-    }
-    stage |= {"side_px": PORTRAIT_PX, "min_length_px": min_length_px}
-    description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
-    pack = base.revised(species=stage, description=description[:500])
     is_named = is_nearest & (scores >= threshold)
     rows = [
         (each.name, (own == n).sum(), is_named[own == n].sum()) for n, each in enumerate(labels)
@@ -84,14 +73,33 @@ def teach_pack(
         named=is_named.mean(),
         table=markdown_table([("Species", "Examples", "Named rightly"), *rows]),
     )
+    return with_species(base, onnx, labels, threshold, min_length_px, card)
+
+
+def check_examples(examples: Examples) -> None:
+    for label, photos in examples.species:
+        if len(photos) < MIN_EXAMPLES:
+            raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
+
+
+def with_species(
+    base: Pack, onnx: bytes, labels: list[Label], threshold: float, min_length_px: float, card: str
+) -> Pack:
+    """`card` becomes the last section of the pack's card."""
+    model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
+    stage = {"file": "species.onnx", "sha256": model.sha256, "labels": labels}
+    sizes = {"side_px": PORTRAIT_PX, "min_length_px": min_length_px}
+    description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
     return replace(
-        pack,
+        base.revised(
+            species=stage | sizes | {"threshold": threshold}, description=description[:500]
+        ),
         models={**base.models, "species": model},
         card=base.card.partition(HEADING)[0] + HEADING + card,
     )
 
 
-def _load(path: Path) -> Pixels:
+def load_crop(path: Path) -> Pixels:
     photo = (labelled := LabelledPhoto(path)).open()
     return squared(
         labelled.decode(min(1, PORTRAIT_PX / max(photo.width, photo.height))), PORTRAIT_PX

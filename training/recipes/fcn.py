@@ -1,0 +1,85 @@
+"""FCN-8s (Long et al. 2015), with the two more convolutions of Jin and Qian."""
+
+import numpy as np
+import torch
+from timm.models.vgg import VGG
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..feeding import beside
+from ..mask_scenes import MaskScene
+from .backbones import Design, Trunk
+from .losses import pixel_loss
+
+SMALL_WIDTH = 256
+
+
+class Fcn(nn.Module):
+    outputs = ("scorers.0", "scorers.1", "scorers.2")
+
+    def __init__(self, design: Design, class_count: int, kind_count: int) -> None:
+        super().__init__()
+        self.trunk, self.counts = Trunk(design, (8, 16, 32)), [class_count, kind_count]
+        self.squared = design.has("squared-error")
+        if design.has("extra-convolutions"):
+            _deepen(self.trunk)
+        fine, middle, coarse = self.trunk.channels
+        self.top = nn.Sequential()
+        for layer in (layers := _fully_connected(design, coarse)):
+            self.top.extend([layer, nn.ReLU(), nn.Dropout(0.5 * design.has("dropout"))])
+        widths = fine, middle, layers[-1].out_channels
+        self.scorers = nn.ModuleList(nn.Conv2d(width, sum(self.counts), 1) for width in widths)
+        for parameter in self.scorers.parameters():
+            nn.init.normal_(parameter, std=1e-3)
+
+    def _logits(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """For each pixel: those of the classes, and those of the kinds of damage if it has any."""
+        fine, middle, coarse = self.trunk(pixels)
+        logits = self.scorers[2](self.top(coarse))
+        for level, features in ((1, middle), (0, fine)):
+            logits = _enlarged(logits, 2) + self.scorers[level](features)
+        logits = _enlarged(logits.float().contiguous(), 8)
+        return tuple(logits.split([count for count in self.counts if count], dim=1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.cat([part.softmax(dim=1) for part in self._logits(pixels)], dim=1)
+
+    def loss_on(self, batch: list[MaskScene], kinded: int | None) -> Tensor:
+        """A photo says only which kinds it shows, so those share each pixel of class `kinded`."""
+        class_count, kind_count = self.counts
+        logits = self._logits(beside(self, np.stack([scene.pixels for scene in batch])))
+        classes = np.stack([scene.classes for scene in batch])[:, None]
+        wanted = beside(self, classes == np.arange(class_count)[:, None, None]).float()
+        loss = pixel_loss(logits[0], wanted, self.squared)
+        if kinded is not None:
+            shown = np.array([[n in scene.kinds for n in range(kind_count)] for scene in batch])
+            shares = functional.normalize(beside(self, shown).float(), p=1)[..., None, None]
+            loss = loss + pixel_loss(logits[1], shares * wanted[:, [kinded]], self.squared)
+        return loss
+
+
+def _enlarged(logits: Tensor, factor: float) -> Tensor:
+    return functional.interpolate(logits, scale_factor=float(factor), mode="bilinear")
+
+
+def _deepen(trunk: Trunk) -> None:
+    """Two 3 by 3 convolutions end stride 4, which in VGG is just before the third pooling."""
+    last = next(each for each in trunk.body.feature_info.info if each["reduction"] == 4)
+    # timm flattens the names of some models' layers.
+    paths = {name.replace(".", "_"): name for name, _ in trunk.body.named_modules()}
+    path = paths[last["module"].replace(".", "_")]
+    layers = nn.Sequential(trunk.body.get_submodule(path))
+    for _ in range(2):
+        layer = nn.Conv2d(last["num_chs"], last["num_chs"], 3, padding=1)
+        nn.init.dirac_(layer.weight)  # so that the layers after it get what they were trained on
+        layer.bias = nn.Parameter(torch.zeros(layer.out_channels))
+        layers.extend([layer, nn.ReLU()])
+    trunk.body.set_submodule(path, layers)
+
+
+def _fully_connected(design: Design, inputs: int) -> list[nn.Conv2d]:
+    """VGG's own two layers, as convolutions. Later backbones have none, and get small ones."""
+    if isinstance(whole := design.create(), VGG):
+        whole.pre_logits.fc1.padding = (3, 3)
+        return [whole.pre_logits.fc1, whole.pre_logits.fc2]
+    return [nn.Conv2d(inputs, SMALL_WIDTH, 1), nn.Conv2d(SMALL_WIDTH, SMALL_WIDTH, 1)]

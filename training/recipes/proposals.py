@@ -1,0 +1,70 @@
+"""The region proposal network of Faster R-CNN (Ren et al. 2015), on torchvision's head."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.models.detection._utils import BoxCoder, Matcher
+from torchvision.models.detection.rpn import RPNHead
+from torchvision.ops import nms
+
+from cropscout.boxes import iou
+
+from .losses import rank_and_sort
+from .pyramid import P2_TO_P6, anchor_shapes, by_anchor, lay_anchors
+from .targets import BACKGROUND, Targets, Truth, decode, offset_loss
+
+CODER = BoxCoder((1, 1, 1, 1))
+MATCHER = Matcher(0.7, 0.3, allow_low_quality_matches=True)
+SAMPLED_ANCHORS = 256
+TRAINING_PROPOSALS = 96  # for each scene
+FEWEST_PROPOSALS, PIXELS_PER_PROPOSAL = 32, 32 * 32
+
+
+class Proposer(nn.Module):
+    def __init__(self, width: int, finest_px: float, ranks: bool) -> None:
+        super().__init__()
+        self.head, self.ranks = RPNHead(width, 3), ranks
+        self.shapes = nn.Buffer(anchor_shapes(finest_px, scales=1))
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        """(n, proposals, 4), in number by the frame's area, so that a full board is not capped.
+
+        Each is the best of its 3 by 3 cells. Suppression would keep a different number for each
+        frame, and frames could then not share a batch.
+        """
+        logits, offsets = self.head(levels)
+        peaks = [m - 100.0 * (m < functional.max_pool2d(m, 3, 1, 1)) for m in logits]
+        area = levels[0].shape[2] * levels[0].shape[3] * P2_TO_P6[0] ** 2
+        count = FEWEST_PROPOSALS + area // PIXELS_PER_PROPOSAL
+        best = by_anchor(peaks, 1)[..., 0].topk(count).indices
+        chosen = by_anchor(offsets, 4).gather(1, best[..., None].expand(-1, -1, 4))
+        return decode(CODER, chosen, lay_anchors(levels, P2_TO_P6, self.shapes)[best])
+
+    def learn(self, levels: list[Tensor], truths: list[Truth]) -> tuple[Tensor, Tensor]:
+        """Regions for the heads to learn from, among them the true boxes, and its own loss."""
+        maps, anchors = self.head(levels), lay_anchors(levels, P2_TO_P6, self.shapes)
+        logits, offsets = by_anchor(maps[0], 1)[..., 0], by_anchor(maps[1], 4)
+        xyxy = decode(CODER, offsets.detach(), anchors)
+        targets = Targets.stack([truth.by_overlap(anchors, MATCHER) for truth in truths])
+        positive = targets.positive
+        if self.ranks:
+            pairs = (boxes[positive].cpu().numpy() for boxes in (xyxy, targets.xyxy))
+            qualities = logits.new_tensor(iou(*pairs))
+            loss = rank_and_sort(logits[positive], qualities, logits[targets.classes == BACKGROUND])
+        else:
+            drawn = targets.sample(SAMPLED_ANCHORS, 0.5)
+            loss = functional.binary_cross_entropy_with_logits(
+                logits[drawn], positive[drawn].float()
+            )
+        placing = offset_loss(CODER, offsets, anchors, targets) / targets.positive_count
+        regions = torch.stack([*map(_training_regions, xyxy, logits.detach(), truths)])
+        return regions, loss + placing / 2
+
+
+def _training_regions(xyxy: Tensor, logits: Tensor, truth: Truth) -> Tensor:
+    scores, best = logits.topk(6 * TRAINING_PROPOSALS)
+    true = truth.xyxy[: TRAINING_PROPOSALS // 2]
+    # The unsuppressed ones come last, only to fill the count.
+    return torch.cat([true, xyxy[best][nms(xyxy[best], scores, 0.7)], xyxy[best]])[
+        :TRAINING_PROPOSALS
+    ]

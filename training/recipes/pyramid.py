@@ -1,0 +1,52 @@
+"""The feature pyramid, and the anchors that stand on its cells."""
+
+from collections.abc import Sequence
+
+import torch
+from timm.layers.cbam import CbamModule
+from torch import Tensor, nn
+from torchvision.ops import FeaturePyramidNetwork
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool, LastLevelP6P7
+
+from ..compact.networks import cell_centres
+from .backbones import Design, Trunk
+
+P2_TO_P6, P3_TO_P7 = (4, 8, 16, 32, 64), (8, 16, 32, 64, 128)  # strides
+
+
+class Pyramid(nn.Module):
+    def __init__(self, design: Design, strides: Sequence[int]) -> None:
+        super().__init__()
+        self.trunk = Trunk(design, [stride for stride in strides if stride <= 32])
+        self.width = width = self.trunk.head_width
+        top = LastLevelP6P7(width, width) if strides == P3_TO_P7 else LastLevelMaxPool()
+        self.merge = FeaturePyramidNetwork(self.trunk.channels, width, top)
+        for lateral in self.merge.inner_blocks if design.has("cbam") else ():
+            lateral.append(CbamModule(width))
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        named = {str(level): features for level, features in enumerate(self.trunk(pixels))}
+        return list(self.merge(named).values())
+
+
+def anchor_shapes(finest_px: float, scales: int) -> Tensor:
+    """(5 levels, anchors, 2) widths and heights: three aspects at each scale within an octave."""
+    sides = finest_px * 2 ** (torch.arange(5 * scales) / scales)
+    aspects = torch.tensor([[2, 0.5], [1, 1], [0.5, 2]]).sqrt()
+    return (sides[:, None, None] * aspects).reshape(5, -1, 2)
+
+
+def lay_anchors(levels: list[Tensor], strides: Sequence[int], shapes: Tensor) -> Tensor:
+    """(anchors, 4) boxes, by level, row, column and shape."""
+    boxes = []
+    for level, (features, stride) in enumerate(zip(levels, strides, strict=True)):
+        middles = cell_centres(features.shape[2], features.shape[3], stride).to(shapes.device)
+        halves = torch.cat([-shapes[level], shapes[level]], dim=1) / 2
+        boxes.append((middles.repeat(1, 2)[:, None] + halves).flatten(0, 1))
+    return torch.cat(boxes)
+
+
+def by_anchor(maps: list[Tensor], values: int) -> Tensor:
+    """From each level's (n, shapes * values, rows, columns) to (n, anchors, values)."""
+    rows = [each.permute(0, 2, 3, 1).reshape(each.shape[0], -1, values) for each in maps]
+    return torch.cat(rows, dim=1).float()

@@ -1,0 +1,130 @@
+"""`dbtnet` on a folder of crops for each species. Like `teach`, it gives a pack a species stage."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from rich.progress import Progress
+
+from cropscout.arrays import Pixels
+from cropscout.packs.library import DEFAULT_PACK, shipped_pack
+from cropscout.packs.outline import Outline
+from cropscout.packs.pack import Pack, markdown_table
+from cropscout.settings import Settings
+
+from ..card import command_options, starting_point
+from ..dataset import VALIDATION_SHARE, Dataset, LabelledPhoto
+from ..evaluation import tabulate
+from ..evaluation.species import SpeciesEvaluation, evaluate_species
+from ..export import Trained, to_int8, to_onnx
+from ..feeding import scene_batches
+from ..formats import has_labels
+from ..loop import fit
+from ..plan import Job, Plan
+from ..run import open_job
+from ..species.examples import Examples, read_examples
+from ..species.teaching import check_examples, load_crop, with_species
+from ..stored import Stored, prepare_each
+from . import studies
+from .backbones import Design
+from .dbtnet import DbtNet
+
+BATCH = 32
+MIN_LENGTH_PX = 28
+EXPORT_S = 20
+DOUBTED_SHARE = 0.1  # of the held-back crops that are nearest to their own species
+_CARD = """
+Version {plan.version} names the insects that the stages above find, with DBTNet. It learned from
+{count} crops, whose source and licence are not recorded, starting from {start}.
+
+    cropscout train CROPS --out {plan.name} {options}
+
+These figures are on {held} crops that were held back. They also chose the threshold, so run
+`cropscout evaluate` on other crops for figures to report. A species that it never saw often gets a
+name.
+
+{table}
+"""
+
+
+def holds_crops(path: Path) -> bool:
+    return path.is_dir() and not has_labels(path, "train")
+
+
+def train_species(
+    path: Path,
+    origin: Pack | Outline | None,
+    plan: Plan,
+    out: Path,
+    progress: Progress,
+    started: float,
+) -> SpeciesEvaluation:
+    """Returns the pack's scores on the held-back crops."""
+    base = origin if isinstance(origin, Pack) else shipped_pack(DEFAULT_PACK)
+    outline = origin.manifest if isinstance(origin, Pack) else origin or base.manifest
+    outline.require_insects()
+    base = base.revised(name=plan.name, version=plan.version)
+    split = "train" if (path / "train").is_dir() else "teach"
+    check_examples(examples := read_examples(path, split, outline.counted_labels))
+    learning, held = _hold_back(examples, np.random.default_rng(plan.seed))
+
+    labels = [label for label, _ in examples.species]
+    groups = [paths for _, paths in learning.species] + learning.others
+    data = Dataset(labels, [LabelledPhoto(path) for paths in groups for path in paths])
+    with open_job(plan, outline, base, data, out, progress, started, EXPORT_S) as job:
+        trained = _learn(job, groups)
+    threshold = _choose_threshold(trained, held)
+    onnx = to_int8(to_onnx(trained.network, "species", trained.samples[0]), trained)
+    pack = with_species(base, onnx, labels, threshold, MIN_LENGTH_PX, card="")
+    scores = evaluate_species(pack, held, Settings())
+    card = _CARD.format(
+        plan=plan,
+        count=len(data.photos),
+        start=starting_point(plan, None),
+        options=command_options(plan),
+        held=scores.photos,
+        table=markdown_table(tabulate({"int8": scores})),
+    )
+    replace(pack, card=pack.card + card).write_folder(out)
+    return scores
+
+
+def _hold_back(examples: Examples, rng: Generator) -> tuple[Examples, Examples]:
+    learning, held = [], []
+    for label, paths in examples.species:
+        shuffled = [paths[index] for index in rng.permutation(len(paths))]
+        count = max(1, round(len(paths) * VALIDATION_SHARE))
+        learning.append((label, shuffled[count:]))
+        held.append((label, shuffled[:count]))
+    return Examples(learning, examples.others), Examples(held, [])
+
+
+def _learn(job: Job, groups: list[list[Path]]) -> Trained:
+    """Each group is a class, and comes up as often as any. Those after the species get no name."""
+    design = Design.of(job.plan)
+    network = DbtNet(design, len(groups), len(job.data.labels))
+    paths, augmentation = [p for paths in groups for p in paths], studies.augmentation_of(design)
+    stored = prepare_each(job, lambda path: Stored.write(load_crop(path), job.decoded), paths)
+    crops = dict(zip(paths, stored, strict=True))
+
+    def draw(rng: Generator) -> tuple[Pixels, int]:
+        group = groups[position := int(rng.integers(len(groups)))]
+        return augmentation.of_crop(crops[group[rng.integers(len(group))]].read(), rng), position
+
+    samples = [np.stack([draw(job.rng)[0] for _ in range(4)]) for _ in range(16)]
+    batches = (map(np.stack, zip(*b, strict=True)) for b in scene_batches(draw, BATCH, job.rng))
+    _, pace = studies.batch_and_pace(design)
+    fit(network, lambda: network.loss_on(*next(batches)), job=job, stage="species", pace=pace)
+    return Trained(network, samples, {})
+
+
+@torch.no_grad()
+def _choose_threshold(trained: Trained, held: Examples) -> float:
+    right = []
+    for position, (_, paths) in enumerate(held.species):
+        for path in paths:
+            scores = trained.network(torch.from_numpy(load_crop(path))[None])[0]
+            right += [scores.max().item()] * (scores.argmax().item() == position)
+    return round(float(np.clip(np.quantile(right or [0.5], DOUBTED_SHARE), 0.05, 0.9)), 3)

@@ -1,0 +1,96 @@
+"""Which true box, if any, each anchor or region should find."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.models.detection._utils import BalancedPositiveNegativeSampler, BoxCoder, Matcher
+from torchvision.ops import box_iou
+
+from ..feeding import beside
+from ..scenes import Scene
+
+BACKGROUND, IGNORED = Matcher.BELOW_LOW_THRESHOLD, Matcher.BETWEEN_THRESHOLDS
+
+
+@dataclass(frozen=True)
+class Targets:
+    classes: Tensor  # (scenes, anchors): a label's position, BACKGROUND or IGNORED
+    xyxy: Tensor  # (scenes, anchors, 4), which means something only where `positive`
+
+    @classmethod
+    def stack(cls, scenes: list[Self]) -> Self:
+        return cls(torch.stack([s.classes for s in scenes]), torch.stack([s.xyxy for s in scenes]))
+
+    @property
+    def positive(self) -> Tensor:
+        return self.classes >= 0
+
+    @property
+    def counted(self) -> Tensor:
+        return self.classes != IGNORED
+
+    @property
+    def positive_count(self) -> Tensor:
+        """To divide by, so never zero."""
+        return self.positive.sum().clamp(min=1)
+
+    def one_hot(self, class_count: int) -> Tensor:
+        return functional.one_hot(self.classes - IGNORED, class_count + 2)[..., 2:].float()
+
+    def sample(self, per_scene: int, positive_share: float) -> Tensor:
+        """A mask of anchors drawn at random, with up to that share of positives."""
+        sampler = BalancedPositiveNegativeSampler(per_scene, positive_share)
+        positives, negatives = map(torch.stack, sampler(list(self.classes - BACKGROUND)))
+        return (positives | negatives).bool()
+
+
+@dataclass(frozen=True)
+class Truth:
+    xyxy: Tensor
+    classes: Tensor
+    ignored: Tensor
+
+    def targets(self, anchors: Tensor, matches: Tensor) -> Targets:
+        """`matches` has for each anchor the position of its box, BACKGROUND or IGNORED."""
+        middles = (anchors[:, None, :2] + anchors[:, None, 2:]) / 2
+        inside = ((middles >= self.ignored[:, :2]) & (middles <= self.ignored[:, 2:])).all(dim=2)
+        matches = matches.masked_fill(inside.any(dim=1) & (matches < 0), IGNORED)
+        classes = torch.cat([self.classes, self.classes.new_tensor([IGNORED, BACKGROUND])])
+        return Targets(classes[matches], torch.cat([self.xyxy, anchors[:2]])[matches])
+
+    def by_overlap(self, anchors: Tensor, matcher: Matcher) -> Targets:
+        if len(self.xyxy):
+            return self.targets(anchors, matcher(box_iou(self.xyxy, anchors)))
+        return self.targets(anchors, self.classes.new_full([len(anchors)], BACKGROUND))
+
+
+class BoxNetwork(nn.Module):
+    """Its `forward` is the tensor contract of a detector."""
+
+    outputs: tuple[str, ...]  # the layers that stay in float, since 256 steps are too few for them
+
+    def loss(self, pixels: Tensor, truths: list[Truth]) -> Tensor:
+        raise NotImplementedError
+
+    def loss_on(self, batch: list[Scene]) -> Tensor:
+        parts = ((s.boxes.xyxy, s.boxes.classes, s.ignored.xyxy) for s in batch)
+        truths = [Truth(*(beside(self, part) for part in scene)) for scene in parts]
+        return self.loss(beside(self, np.stack([scene.pixels for scene in batch])), truths)
+
+
+def decode(coder: BoxCoder, offsets: Tensor, anchors: Tensor) -> Tensor:
+    """(scenes, n, 4) offsets from (n, 4) or (scenes, n, 4) anchors, as boxes."""
+    anchors = anchors.expand_as(offsets).flatten(0, 1)
+    boxes: Tensor = coder.decode_single(offsets.flatten(0, 1), anchors)
+    return boxes.view_as(offsets)
+
+
+def offset_loss(coder: BoxCoder, offsets: Tensor, anchors: Tensor, targets: Targets) -> Tensor:
+    """Smooth L1 on the positives' offsets, summed."""
+    positive = targets.positive
+    wanted = coder.encode_single(targets.xyxy[positive], anchors.expand_as(offsets)[positive])
+    return functional.smooth_l1_loss(offsets[positive], wanted, reduction="sum", beta=1 / 9)

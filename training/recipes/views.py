@@ -1,0 +1,127 @@
+"""The studies' augmentations, and square views of photos under them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from cropscout.arrays import Floats, Pixels
+from cropscout.boxes import centres
+
+from ..dataset import UNLABELLED
+from ..mask_scenes import MaskScene, MaskSource
+from ..scenes import Scene, Scenes, Source, log_uniform, moved, warp
+
+NEAR_TARGET_SHARE = 0.8
+DROPPED_SHARE, BLOCK_SHARE = 0.5, 0.3  # of the targets, and of a target's sides
+
+
+def brightness(pixels: Pixels, rng: Generator) -> Pixels:
+    return cv2.convertScaleAbs(pixels, alpha=log_uniform(rng, 0.7, 1.4))
+
+
+def contrast(pixels: Pixels, rng: Generator) -> Pixels:
+    gain = log_uniform(rng, 0.7, 1.4)
+    return cv2.addWeighted(pixels, gain, pixels, 0, (1 - gain) * pixels.mean())
+
+
+def sharpness(pixels: Pixels, rng: Generator) -> Pixels:
+    gain = rng.uniform(0.3, 2)
+    return cv2.addWeighted(pixels, gain, mean_filter(pixels, rng), 1 - gain, 0)
+
+
+def mean_filter(pixels: Pixels, rng: Generator) -> Pixels:
+    return cv2.blur(pixels, (3, 3))
+
+
+def noise(pixels: Pixels, rng: Generator) -> Pixels:
+    grain = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(2, 10)
+    return cv2.add(pixels, grain, dtype=cv2.CV_8U)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """A mirror, flip or turn happens to half of the views, and each effect to a third."""
+
+    mirror: bool = False  # left to right
+    flip: bool = False  # top to bottom
+    right_angles: bool = False
+    turn_degrees: float = 0  # at most, either way
+    effects: tuple[Callable[[Pixels, Generator], Pixels], ...] = ()
+
+    def matrix(self, rng: Generator) -> Floats:
+        degrees = 90 * rng.integers(4) * self.right_angles
+        degrees += rng.uniform(-1, 1) * self.turn_degrees * rng.integers(2)
+        signs = 1 - 2 * rng.integers(2, size=2) * [self.mirror, self.flip]
+        return np.asarray(cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * signs)
+
+    def touched(self, pixels: Pixels, rng: Generator) -> Pixels:
+        for effect in self.effects:
+            pixels = effect(pixels, rng) if rng.random() < 1 / 3 else pixels
+        return pixels
+
+    def of_crop(self, square: Pixels, rng: Generator) -> Pixels:
+        linear, middle = self.matrix(rng), np.full(2, len(square) / 2)
+        return self.touched(warp(square, linear, middle - linear @ middle, len(square)), rng)
+
+
+def drop_blocks(scene: Scene, rng: Generator) -> Scene:
+    """DropBlock as Zhang et al. describe it: on the pixels inside targets, not on features."""
+    pixels, xyxy = scene.pixels.copy(), scene.boxes.xyxy
+    xyxy = xyxy[rng.random(len(xyxy)) < DROPPED_SHARE]
+    sides = xyxy[:, 2:] - xyxy[:, :2]
+    low = xyxy[:, :2] + rng.random(sides.shape) * (1 - BLOCK_SHARE) * sides
+    for x0, y0, x1, y1 in np.c_[low, low + BLOCK_SHARE * sides].round().astype(int):
+        pixels[y0:y1, x0:x1] = 0
+    return replace(scene, pixels=pixels)
+
+
+class StudyScenes(Scenes):
+    def __init__(self, sources: list[Source], augmentation: Augmentation, drops: bool) -> None:
+        super().__init__(sources)
+        self._augmentation, self._drops = augmentation, drops
+
+    def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
+        source = self.sources[rng.choice(len(self.sources), p=self.chances)]
+        scene, scale = source.scene, source.to_working * detail
+        is_near = len(scene.boxes) and rng.random() < NEAR_TARGET_SHARE
+        target = rng.choice(centres(scene.boxes.xyxy)) if is_near else None
+        placing = _placing(scene.pixels, target, scale, side_px, self._augmentation, rng)
+        pixels = self._augmentation.touched(warp(scene.pixels, *placing, side_px), rng)
+        boxes, ignored = (moved(part, *placing) for part in (scene.boxes, scene.ignored))
+        view = Scene(pixels, boxes, ignored).trimmed()
+        return drop_blocks(view, rng) if self._drops else view
+
+
+def draw_mask_scene(
+    sources: list[MaskSource], augmentation: Augmentation, side_px: int, rng: Generator
+) -> MaskScene:
+    """Near any of a photo's classes, so that a small one is seen as often as a large one."""
+    source = sources[rng.integers(len(sources))]
+    scene, spots = source.scene, list(source.spots.values())
+    target = rng.choice(spots[rng.integers(len(spots))]) if spots else None
+    placing = (
+        *_placing(scene.pixels, target, source.to_working, side_px, augmentation, rng),
+        side_px,
+    )
+    pixels = warp(scene.pixels, *placing, borderMode=cv2.BORDER_REPLICATE)
+    classes = warp(scene.classes, *placing, flags=cv2.INTER_NEAREST, borderValue=UNLABELLED)
+    return MaskScene(augmentation.touched(pixels, rng), classes, scene.kinds)
+
+
+def _placing(
+    pixels: Pixels,
+    target: Floats | None,
+    scale: float,
+    side_px: int,
+    augmentation: Augmentation,
+    rng: Generator,
+) -> tuple[Floats, Floats]:
+    """The matrix and offset of a view that shows the target, and little beyond the photo."""
+    size, reach = np.array(pixels.shape[1::-1]), side_px / 2 / scale
+    centre = rng.uniform(0, size) if target is None else target + rng.uniform(-0.8, 0.8, 2) * reach
+    leeway = abs(size / 2 - reach) + 0.15 * reach
+    linear = scale * augmentation.matrix(rng)
+    return linear, side_px / 2 - linear @ centre.clip(size / 2 - leeway, size / 2 + leeway)
