@@ -37,22 +37,20 @@ def write_card(
     parent: Pack | None,
     learning: Dataset,
     scores: Evaluation,
-    in_float: Evaluation | None,
+    in_float: Evaluation,
 ) -> str:
-    """`in_float` is None for a pack that is itself in float."""
-    columns = {"int8": scores, "Float": in_float} if in_float else {"Float": scores}
     return _CARD.format(
         plan=plan,
         labels=", ".join(learning.label_names),
         photos=len(learning.photos),
-        start=_start(plan, parent),
-        options=_options(plan),
+        start=starting_point(plan, parent),
+        options=command_options(plan),
         held=scores.photos,
-        table=markdown_table(tabulate(columns)),
+        table=markdown_table(tabulate({"int8": scores, "Float": in_float})),
     )
 
 
-def _start(plan: Plan, parent: Pack | None) -> str:
+def starting_point(plan: Plan, parent: Pack | None) -> str:
     backbone = plan.backbone or RECIPES[plan.recipe].backbone
     weights = "random weights" if "pretraining" in plan.without else "its pretrained weights"
     own = f"timm's {backbone}, with {weights}"
@@ -62,7 +60,7 @@ def _start(plan: Plan, parent: Pack | None) -> str:
     return f"{own}, and from {pack}" if backbone else pack
 
 
-def _options(plan: Plan) -> str:
+def command_options(plan: Plan) -> str:
     given = [
         ("--from", plan.origin),
         ("--recipe", plan.recipe),

@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from cropscout.arrays import Pixels
 from cropscout.boxes import Boxes, centres, shared_area
+from cropscout.packs.outline import Outline
 
 from .dataset import no_boxes
 from .scenes import Scene, Scenes, Source, log_uniform, moved, relit, turned, warp
@@ -23,8 +24,10 @@ MAX_LESION_SHARE = 0.3  # of the photo's side: a larger box holds more leaf than
 
 
 class CloseUps(Scenes):
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[Source], outline: Outline) -> None:
         super().__init__(sources)
+        # Where the boxes are whole leaves, colour is the symptom, and other parts hold leaves too.
+        self._of_leaves = bool(outline.names_of("host"))
         # Each label comes up about as often, however few its photos.
         leading = [np.bincount(s.boxes.classes + 1, minlength=1).argmax() for s in sources]
         weights = np.bincount(leading)[leading] ** -0.8
@@ -34,6 +37,9 @@ class CloseUps(Scenes):
     def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
         index = rng.choice(len(self.sources), p=self.chances)
         source = self.sources[index]
+        if self._of_leaves:
+            scene = self._view(source, False, side_px, detail, rng)
+            return replace(scene, pixels=relit(scene.pixels, detail, rng))
         if rng.random() < HEALTHY_SHARE:
             scene = Scene(self._healthy(side_px, rng), no_boxes(), no_boxes())
         else:
@@ -62,7 +68,7 @@ class CloseUps(Scenes):
         offset = side_px / 2 - linear @ centre
 
         pixels = warp(scene.pixels, linear, offset, side_px)
-        if rng.random() < 0.75:
+        if not self._of_leaves and rng.random() < 0.75:
             covered = warp(np.ones(size[::-1], np.uint8), linear, offset, side_px)
             if rng.random() < 0.5:
                 covered &= ~_plain_backdrop(pixels)

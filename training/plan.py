@@ -1,6 +1,7 @@
 """What a user asks of one training run."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cropscout.packs.outline import NAME_PATTERN, VERSION_PATTERN, Outline
 from cropscout.packs.pack import Pack
 
 from .clock import Clock
-from .dataset import Dataset
+from .dataset import Dataset, LabelledPhoto
 
 
 class Plan(BaseModel, frozen=True):
@@ -42,6 +43,7 @@ class Job:
     rng: Generator
     clock: Clock
     device: str  # "cuda" or "cpu"
+    held_back: Sequence[LabelledPhoto] = ()  # to choose by, never to learn from
 
     @property
     def decoded(self) -> Path:

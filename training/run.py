@@ -29,7 +29,6 @@ from .recipes.dispatch import train_recipe
 from .subject import train_subject
 
 # What follows the learning, as measured for `compact` on two cores.
-EXPORT_S = 14
 SUBJECT_EXPORT_S = 8
 SCORING_S_PER_PHOTO = 0.3
 
@@ -51,11 +50,12 @@ def train_pack(
         raise CropScoutError(Code.DATA_INVALID, message)
     learning, validation = data.split(plan.seed)
     needs_subject = bool(outline.disease or outline.aerial or plan.unlike)
-    reserve_s = EXPORT_S + SUBJECT_EXPORT_S * needs_subject
+    reserve_s = RECIPES[plan.recipe].export_s + SUBJECT_EXPORT_S * needs_subject
     reserve_s += SCORING_S_PER_PHOTO * len(validation.photos)
 
     with open_job(plan, outline, parent, learning, out, progress, started, reserve_s) as job:
-        subject = {"subject": train_subject(job, validation)} if needs_subject else {}
+        job = replace(job, held_back=validation.photos)
+        subject = {"subject": train_subject(job)} if needs_subject else {}
         stages = train_recipe(job) | subject
     job.say("Exporting, and choosing thresholds.")
     exact, small = assemble(outline, stages, parent)
@@ -66,8 +66,7 @@ def train_pack(
         job.say(f"Threshold of the {stage}: {threshold}.")
     exact, small = (_with_thresholds(pack, thresholds) for pack in (exact, small))
     scores = evaluate(small, validation, settings)
-    in_float = None if exact.models == small.models else evaluate(exact, validation, settings)
-    card = write_card(plan, parent, learning, scores, in_float)
+    card = write_card(plan, parent, learning, scores, evaluate(exact, validation, settings))
     replace(exact, card=card).write_folder(out / "work" / "float")
     replace(small, card=card).write_folder(out)
     return scores

@@ -4,6 +4,8 @@ It is a linear rule on an ImageNet network's features. Nobody has photos of ever
 network's own thousand classes stand in for them: each row of its classifier is one such example.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -15,7 +17,7 @@ from cropscout.crops import thumbnail
 from cropscout.services.detector.quality import detail_of
 from cropscout.synthetic.board import draw_board
 
-from .dataset import Dataset, LabelledPhoto
+from .dataset import LabelledPhoto
 from .export import Trained
 from .formats.files import photos_by_stem
 from .imagenet import imagenet_network
@@ -47,7 +49,7 @@ class Subject(nn.Module):
         return torch.flatten(self.output(self.embed(pixels)[..., None, None]), 1).sigmoid()
 
 
-def train_subject(job: Job, validation: Dataset) -> Trained:
+def train_subject(job: Job) -> Trained:
     network, rng = Subject().eval(), job.rng
     own = _load(job.data.photos, MAX_PHOTOS)
     views = [thumbnail(pixels, SIDE_PX) for pixels in own]
@@ -75,7 +77,7 @@ def train_subject(job: Job, validation: Dataset) -> Trained:
             groups.append((embedded([_varied(pixels, rng) for pixels in pictures]), 0, weight))
     _fit_rule(network.output, groups)
 
-    held = embedded([thumbnail(p, SIDE_PX) for p in _load(validation.photos, MAX_PHOTOS)])
+    held = embedded([thumbnail(p, SIDE_PX) for p in _load(job.held_back, MAX_PHOTOS)])
     odds = network.output(held[..., None, None]).detach().flatten()
     threshold = (odds.quantile(0.02) - MARGIN).clamp(-4, STRICTEST).sigmoid()
     details = [detail_of(view) for view in views[: len(own)]]
@@ -89,7 +91,7 @@ def train_subject(job: Job, validation: Dataset) -> Trained:
     return Trained(network, calibration, fields)
 
 
-def _load(photos: list[LabelledPhoto], limit: int) -> list[Pixels]:
+def _load(photos: Sequence[LabelledPhoto], limit: int) -> list[Pixels]:
     pictures = []
     for labelled in photos[:: -(-len(photos) // limit)]:
         photo = labelled.open()

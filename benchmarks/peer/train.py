@@ -1,6 +1,10 @@
-"""Train one Ultralytics model from random weights: train.py JOB MODEL DATA OUT MINUTES."""
+"""Train one Ultralytics model from random weights: train.py JOB MODEL DATA OUT MINUTES [--race]
+
+It learns on one core and is exported. In a race it has every core, and no export or validation.
+"""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -83,24 +87,26 @@ def write_yolo(examples: Examples, names: list[str], out: Path) -> Path:
     return out / "data.yaml"
 
 
-def main(job: str, name: str, source: Path, out: Path, minutes: float) -> None:
+def main(job: str, name: str, source: Path, out: Path, minutes: float, race: bool) -> None:
     # Without a font here, Ultralytics tries to download one.
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
     shutil.copy(font, USER_CONFIG_DIR / "Arial.ttf")
     examples, names, options = JOBS[job]
     data = write_yolo(examples(source), names, out / "data")
     model = YOLO(f"{name}.yaml")
-    model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
+    threads = len(os.sched_getaffinity(0)) if race else 1
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
     model.train(
         data=data, time=minutes / 60, optimizer="AdamW", lr0=0.002, warmup_epochs=0.5,
         warmup_bias_lr=0.0, mosaic=0.0, scale=0.25, flipud=0.5, pretrained=False, amp=False,
         plots=False, cache="ram", workers=0, device="cpu", project=out, name=name, exist_ok=True,
-        **options,
+        val=not race, **options,
     )  # fmt: skip
     shutil.copy(out / name / "weights/best.pt", out / f"{name}.pt")
-    YOLO(out / f"{name}.pt").export(format="openvino", int8=True, dynamic=True, data=data)
+    if not race:
+        YOLO(out / f"{name}.pt").export(format="openvino", int8=True, dynamic=True, data=data)
 
 
 if __name__ == "__main__":
-    job, name, source, out, minutes = sys.argv[1:]
-    main(job, name, Path(source), Path(out).resolve(), float(minutes))
+    job, name, source, out, minutes, *flags = sys.argv[1:]
+    main(job, name, Path(source), Path(out).resolve(), float(minutes), "--race" in flags)

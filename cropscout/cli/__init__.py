@@ -37,8 +37,10 @@ for maker in (train.teach, disease.calibrate, evaluate.evaluate):
 for chore in (upkeep.migrate, upkeep.prune, upkeep.backup, upkeep.restore):
     app.command(rich_help_panel="Administration")(chore)
 app.add_typer(packs.packs, name="packs", rich_help_panel="Packs")
-for name, group in (("organizations", accounts.organizations), ("keys", accounts.keys)):
-    app.add_typer(group, name=name, no_args_is_help=True, rich_help_panel="Administration")
+for name in ("organizations", "keys", "users"):
+    app.add_typer(
+        getattr(accounts, name), name=name, no_args_is_help=True, rich_help_panel="Administration"
+    )
 
 
 def main() -> None:

@@ -63,8 +63,8 @@ def train(
     _require_extra("train", "timm")
     from cropscout.packs.library import open_origin
     from cropscout.packs.pack import Pack, check_vacant
-    from cropscout.training import labels
-    from cropscout.training.formats import read_dataset, split_folder
+    from cropscout.training.audit import audited
+    from cropscout.training.evaluation import Evaluation
     from cropscout.training.plan import Plan, name_from
 
     plan = Plan.model_validate(
@@ -81,15 +81,16 @@ def train(
     if isinstance(start, Pack):  # its species are taught again, once the detector has changed
         start = start.revised(species=None)
         outline = start.manifest
-    dataset = read_dataset(data, "train")
-    task = task or (outline.task if outline else dataset.task)
-    dataset = labels.for_training(dataset, task, outline)
-    dataset = labels.with_taught_kinds(labels.with_grades(dataset, split_folder(data, "train")))
-    output.err.print(f"{len(dataset.photos)} photos with {task} of {dataset.label_names}")
+    from cropscout.training.recipes.species import holds_crops, train_species
     from cropscout.training.run import train_pack
 
+    held_back: Evaluation
     with output.progress_bar() as progress:
-        held_back = train_pack(dataset, task, start, plan, out, progress, started)
+        if recipe == "dbtnet" and holds_crops(data):
+            held_back = train_species(data, start, plan, out, progress, started)
+        else:
+            dataset, task = audited(data, task, outline, output.err.print)
+            held_back = train_pack(dataset, task, start, plan, out, progress, started)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
     print_evaluation(held_back)
 

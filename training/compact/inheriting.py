@@ -26,6 +26,8 @@ def read_weights(model: Model) -> Weights:
             weight, *bias = (np.array(values[name], np.float32) for name in node.input[1:])
             offset = torch.from_numpy(bias[0]) if bias else torch.zeros(len(weight))
             weights[node.input[1].partition(".weight")[0]] = torch.from_numpy(weight), offset
+    if "output" not in weights:
+        raise _foreign()
     return weights
 
 
@@ -42,10 +44,7 @@ def inherit(network: nn.Module, weights: Weights, rows: list[int | None], sample
     for (name, layer), (_, following) in pairwise(layers):
         if isinstance(layer, nn.Conv2d):
             if name not in weights or weights[name][0].shape != layer.weight.shape:
-                message = (
-                    "the pack's weights are not of the compact recipe, so --from cannot use them"
-                )
-                raise CropScoutError(Code.PACK_INVALID, message)
+                raise _foreign()
             layer.weight.copy_(weights[name][0])
             (following.bias if layer.bias is None else layer.bias).copy_(weights[name][1])  # type: ignore[union-attr]
         else:
@@ -58,6 +57,14 @@ def inherit(network: nn.Module, weights: Weights, rows: list[int | None], sample
     network.eval()(torch.from_numpy(sample))
     for hook in hooks:
         hook.remove()
+
+
+def _foreign() -> CropScoutError:
+    message = (
+        "the pack's weights are not of the compact recipe, so it cannot go on from them; "
+        "give the --recipe that made the pack, or leave out --from"
+    )
+    return CropScoutError(Code.PACK_INVALID, message)
 
 
 def _match_statistics(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:

@@ -2,15 +2,13 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor, nn
-
-from cropscout.arrays import Pixels
 
 from ..boards import AnyBoardScenes
 from ..close_ups import CloseUps
@@ -19,96 +17,102 @@ from ..feeding import scene_batches
 from ..loop import Pace, fit
 from ..mask_scenes import MaskScenes, load_mask_sources
 from ..plan import Job
-from ..scenes import Scenes, Source, load_sources
-from . import deep, segmenting, sizing, stage_one, stage_two
-from .inheriting import inherit, read_weights
+from ..scenes import Scenes, load_sources
+from . import adapting, deep, segmenting, sizing, stage_one, stage_two
 from .networks import CROP_PX, Classifier, Detector, Segmenter, Trunk
 
 STAGE_ONE_SHARE = 0.78
 CALIBRATION_BATCHES = 16
-INHERITED_RATE_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How a first stage learns."""
+
+    draw: Callable[[Generator], Any]  # a scene
+    loss: Callable[[Any, list[Any]], Tensor]
+    batch: int
+    pace: Pace
 
 
 def train_compact(job: Job) -> dict[str, Trained]:
     if job.outline.task == "regions":
         return _train_segmenter(job)
     is_deep = sizing.needs_depth(job)
-    working_pixels = sizing.for_boxes(job.data, is_deep)
-    sources = load_sources(job, working_pixels)
-    fields = {"working_pixels": working_pixels, "suppression": "diou-nms", "threshold": 0.4}
-    return (_train_deep if is_deep else _train_two_stages)(job, sources, fields)
+    fields = {"working_pixels": sizing.for_compact(job, is_deep)}
+    train = _train_deep if is_deep else _train_two_stages
+    return train(job, fields | {"suppression": "diou-nms", "threshold": 0.4})
 
 
-def _train_deep(job: Job, sources: list[Source], fields: dict[str, Any]) -> dict[str, Trained]:
-    detector = deep.DeepDetector(len(job.data.labels))
-    draw, loss = partial(CloseUps(sources).draw, deep.SCENE_PX, 1.0), deep.detection_loss
-    samples = _learn_from_scenes(job, "detector", detector, draw, loss, 8, Pace(2e-3, 0.2))
-    return {"detector": Trained(detector, samples, fields | {"max_overlap": deep.MAX_OVERLAP})}
+def _train_deep(job: Job, fields: dict[str, Any]) -> dict[str, Trained]:
+    sources = load_sources(job, fields["working_pixels"])
+    draw = partial(CloseUps(sources, job.outline).draw, deep.SCENE_PX, 1.0)
+    lesson = Lesson(draw, deep.detection_loss, 8, Pace(2e-3, 0.2))
+    detector, fields = (
+        deep.DeepDetector(len(job.data.labels)),
+        fields | {"max_overlap": deep.MAX_OVERLAP},
+    )
+    return {"detector": _learn(job, "detector", detector, lesson, fields)[0]}
 
 
-def _train_two_stages(
-    job: Job, sources: list[Source], fields: dict[str, Any]
-) -> dict[str, Trained]:
-    scenes = AnyBoardScenes(sources, job) if job.plan.any_board else Scenes(sources)
-    detector, pace = Detector(Trunk(), len(job.data.labels)), Pace(4e-3, 1, STAGE_ONE_SHARE)
-    draw = partial(scenes.draw, stage_one.SCENE_PX, 1.0)
-    frames = _learn_from_scenes(job, "detector", detector, draw, stage_one.detection_loss, 10, pace)
+def _train_two_stages(job: Job, fields: dict[str, Any]) -> dict[str, Trained]:
+    sources = load_sources(job, fields["working_pixels"])
+    scenes = adapting.OverlaidScenes(sources) if job.parent else Scenes(sources)
+    if job.plan.any_board:
+        scenes = AnyBoardScenes(sources, job)
+    draw, pace = (
+        partial(scenes.draw, stage_one.SCENE_PX, 1.0),
+        Pace(4e-3, time_share=STAGE_ONE_SHARE),
+    )
+    lesson = Lesson(draw, stage_one.detection_loss, 10, pace)
+    detector, fields = (
+        Detector(Trunk(), len(job.data.labels)),
+        fields | {"max_overlap": stage_two.MAX_OVERLAP},
+    )
+    first, share = _learn(job, "detector", detector, lesson, fields)
+    return {"detector": first, "classifier": _train_classifier(job, detector, scenes, share)}
 
+
+def _train_classifier(job: Job, detector: Detector, scenes: Scenes, share: float) -> Trained:
     classifier = Classifier(copy.deepcopy(detector.trunk), len(job.data.labels))
-    detect = partial(stage_two.detect_with, detector.to(job.device))
+    detect = partial(stage_two.detect_with, copy.deepcopy(detector).to(job.device))
     memory = stage_two.CropMemory(detect, scenes, len(job.data.labels), job.rng)
+    pace, heritage = Pace(1e-3, time_share=1 - STAGE_ONE_SHARE), None
+    if job.parent and "classifier" in job.parent.models:
+        heritage = adapting.Heritage(job, "classifier", classifier, memory.sample()[0])
+        pace = replace(pace, rate=adapting.RATE)
     loss = partial(stage_two.classification_loss, classifier, memory)
-    pace = Pace(1e-3, 1, 1 - STAGE_ONE_SHARE)
-    _learn(job, "classifier", classifier, loss, memory.sample()[0], pace)
+    fit(classifier, loss, job=job, stage="classifier", pace=pace)
     crops = [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)]
-    second = {"crop_px": CROP_PX, "min_side_px": stage_two.MIN_SIDE_PX, "threshold": 0.4}
-    return {
-        "detector": Trained(
-            detector.cpu(), frames, fields | {"max_overlap": stage_two.MAX_OVERLAP}
-        ),
-        "classifier": Trained(classifier, crops, second | {"sure_score": 0.58, "weight": 0.3}),
-    }
+    fields = {"crop_px": CROP_PX, "min_side_px": stage_two.MIN_SIDE_PX, "threshold": 0.4}
+    network = heritage.blended(share) if heritage else classifier
+    return Trained(network, crops, fields | {"sure_score": 0.58, "weight": 0.3})
 
 
 def _train_segmenter(job: Job) -> dict[str, Trained]:
-    data, outline, working_pixels = job.data, job.outline, sizing.for_regions(job)
-    sources = load_mask_sources(job, working_pixels)
-    draw = partial(MaskScenes(sources, outline).draw, segmenting.SCENE_PX)
-    segmenter = Segmenter(len(data.labels), len(outline.kind_names))
-    kinded = next((n for n, label in enumerate(data.labels) if label.kinds), None)
+    outline, working_pixels = job.outline, sizing.for_regions(job)
+    scenes = MaskScenes(load_mask_sources(job, working_pixels), outline)
+    kinded = next((n for n, label in enumerate(outline.labels) if label.kinds), None)
     loss = partial(segmenting.segmentation_loss, kinded=kinded)
-    samples = _learn_from_scenes(job, "segmenter", segmenter, draw, loss, 10, Pace(2e-3, 0.3))
-    return {"segmenter": Trained(segmenter, samples, {"working_pixels": working_pixels})}
-
-
-def _learn_from_scenes(
-    job: Job,
-    stage: str,
-    network: nn.Module,
-    draw: Callable[[Generator], Any],
-    loss: Callable[[Any, list[Any]], Tensor],
-    batch: int,
-    pace: Pace,
-) -> list[Pixels]:
-    """Returns some batches of the scenes' pixels."""
-    pixels = np.stack([draw(job.rng).pixels for _ in range(12 * CALIBRATION_BATCHES)])
-    views = scene_batches(draw, batch, job.rng)
-    _learn(job, stage, network, lambda: loss(network, next(views)), pixels[:32], pace)
-    return np.split(pixels, CALIBRATION_BATCHES)
+    lesson = Lesson(partial(scenes.draw, segmenting.SCENE_PX), loss, 10, Pace(2e-3, 0.3))
+    segmenter = Segmenter(len(outline.labels), len(outline.kind_names))
+    fields = {"working_pixels": working_pixels}
+    return {"segmenter": _learn(job, "segmenter", segmenter, lesson, fields)[0]}
 
 
 def _learn(
-    job: Job, stage: str, network: nn.Module, loss: Callable[[], Tensor], sample: Pixels, pace: Pace
-) -> None:
-    if job.parent and stage in job.parent.models:
-        own, theirs = (o.label_names + o.kind_names for o in (job.outline, job.parent.manifest))
-        weights = read_weights(job.parent.models[stage])
-        others = list(range(len(weights["output"][0]) - len(theirs)))  # box edges, or debris
-        mine, parents = (
-            [*n, *others] if stage == "classifier" else [*others, *n] for n in (own, theirs)
-        )
-        inherit(
-            network, weights, [parents.index(n) if n in parents else None for n in mine], sample
-        )
-        pace = replace(pace, rate=pace.rate * INHERITED_RATE_SHARE)
-    fit(network, loss, job=job, stage=stage, pace=pace)
+    job: Job, stage: str, network: nn.Module, lesson: Lesson, fields: dict[str, Any]
+) -> tuple[Trained, float]:
+    """Also returns the share of the change from its parent that the network kept."""
+    pixels = np.stack([lesson.draw(job.rng).pixels for _ in range(12 * CALIBRATION_BATCHES)])
+    heritage = job.parent and adapting.Heritage(job, stage, network, pixels[:32])
+    pace = replace(lesson.pace, rate=adapting.RATE) if heritage else lesson.pace
+    views = scene_batches(lesson.draw, lesson.batch, job.rng)
+    fit(network, lambda: lesson.loss(network, next(views)), job=job, stage=stage, pace=pace)
+    share = 1.0
+    if heritage:
+        trial = adapting.trial_batches(job, fields["working_pixels"], pixels.shape[1])
+        share = heritage.best_share(lesson.loss, trial)
+        network.load_state_dict(heritage.blended(share).state_dict())
+        job.say(f"{stage}: keeping {share:.0%} of the change from {job.plan.origin}.")
+    return Trained(network, np.split(pixels, CALIBRATION_BATCHES), fields), share

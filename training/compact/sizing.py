@@ -16,7 +16,7 @@ FIELD_PIXELS = 512 * 512
 
 def needs_depth(job: Job) -> bool:
     """The shallow network sees too little around it for lesions, or for targets that are large."""
-    if job.parent:
+    if job.parent and job.plan.recipe == "compact":
         return "coarse.0" not in read_weights(job.parent.models["detector"])
     is_large = np.quantile(_measure(job.data)[1], 0.9) > LARGE_BOX_SHARE**2
     return not job.plan.any_board and bool(job.outline.disease or is_large)
@@ -29,6 +29,12 @@ def for_boxes(data: Dataset, deep: bool) -> int:
     if deep:  # a square, small enough for a scene to show much of it
         return (64 * int(np.clip(round(float(np.sqrt(wanted)) / 64), 5, 8))) ** 2
     return 12 * (64 * max(2, round(float(np.sqrt(wanted / 12)) / 64))) ** 2  # 4:3
+
+
+def for_compact(job: Job, deep: bool) -> int:
+    """A parent does best at its own scale, as long as that suits the boxes too."""
+    wanted, first = for_boxes(job.data, deep), job.parent and job.parent.manifest.detector
+    return first.working_pixels if first and 0.5 <= first.working_pixels / wanted <= 4 else wanted
 
 
 def for_regions(job: Job) -> int:

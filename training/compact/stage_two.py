@@ -41,9 +41,10 @@ class CropMemory:
         rng: Generator,
         crop_px: int = CROP_PX,
         batch: int = BATCH,
+        turned: bool = True,
     ) -> None:
         self._detect, self._debris_class, self._rng = detect, debris_class, rng
-        self._crop_px, self._batch = crop_px, batch
+        self._crop_px, self._batch, self._turned = crop_px, batch, turned
         # A small target reaches stage two sharper than stage one saw it.
         self._side_px = round(SCENE_PX * min(crop_px / MIN_SIDE_PX, MAX_DETAIL))
         self._detail = self._side_px / SCENE_PX
@@ -60,6 +61,8 @@ class CropMemory:
         while not self._seen:
             self._search()
         chosen = rng.integers(min(self._seen, len(self._crops)), size=self._batch)
+        if not self._turned:
+            return self._crops[chosen], self._classes[chosen]
         crops = np.rot90(self._crops[chosen], int(rng.integers(4)), axes=(1, 2))
         return crops[:, :: rng.choice([-1, 1])].copy(), self._classes[chosen]
 
