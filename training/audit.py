@@ -37,7 +37,7 @@ def audited(
     path: Path, task: Task | None, outline: Outline | None, say: Callable[[str], None]
 ) -> tuple[Dataset, Task]:
     """The training photos under the outline's labels. After its report, it raises every fault."""
-    task = task or (outline and outline.task)
+    task = task or (outline.task if outline else None)
     reading = read_labels(path, "train", task)
     data, task = reading.data, task or reading.data.task
     with reading.noting_faults():

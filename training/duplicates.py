@@ -44,7 +44,7 @@ def _alike(thumbnails: Sequence[Pixels]) -> Iterator[tuple[int, int]]:
     # Turning the axes back does for all photos what turning each would.
     turned = np.array([[_turn_back(axis, way).ravel() for axis in axes] for way in range(8)])
     points = np.array([turned @ each.ravel() for each in thumbnails])  # (photos, ways, dimensions)
-    distances, nearest = KDTree(points[:, 0]).query(points, NEIGHBOURS, eps=1)
+    distances, nearest = map(np.asarray, KDTree(points[:, 0]).query(points, NEIGHBOURS, eps=1))
     for own, picture in enumerate(thumbnails):
         for place in np.argsort(distances[own], axis=None)[: 2 * NEIGHBOURS]:
             way, other = place // NEIGHBOURS, nearest[own].flat[place]

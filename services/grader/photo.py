@@ -29,10 +29,10 @@ def grade_photo(
     lesions = [found for found in damage if found.score >= manifest.threshold]
     if manifest.task == "regions":
         severity = _from_mask(seen.cover, manifest)
+        if severity is None and not warnings:
+            warnings.append(PhotoWarning(code=WRONG_SUBJECT, message="The photo shows no leaf."))
     else:
-        severity = Severity(percent=100 * union_share(lesions, seen.width, seen.height), of="frame")
-    if severity is None and not warnings:
-        warnings.append(PhotoWarning(code=WRONG_SUBJECT, message="The photo shows no leaf."))
+        severity = _from_boxes(lesions, seen, manifest)
     if severity is None or warnings:
         return GradePhotoResponse(diagnosis=Diagnosis(label=UNSURE), warnings=warnings)
 
@@ -65,6 +65,18 @@ def union_share(lesions: Sequence[Detection], width: int, height: int) -> float:
     edges = [(each.box.x0, each.box.y0, each.box.x1, each.box.y1) for each in lesions]
     xyxy = Boxes.certain(np.array(edges)).clipped(width, height).xyxy
     return float(shapely.union_all(shapely.box(*xyxy.T)).area / (width * height))
+
+
+def _from_boxes(
+    lesions: Sequence[Detection], seen: GradePhotoRequest, manifest: Manifest
+) -> Severity | None:
+    """A pack that also boxes sound leaves can say nothing of a photo in which it finds no leaf."""
+    damaged = union_share(lesions, seen.width, seen.height)
+    if not (hosts := manifest.names_of("host")):
+        return Severity(percent=100 * damaged, of="frame")
+    sound = (f for f in seen.detections if f.label in hosts and f.score >= manifest.threshold)
+    leaf = union_share([*lesions, *sound], seen.width, seen.height)
+    return Severity(percent=min(100, 100 * damaged / leaf), of="leaf") if leaf else None
 
 
 def _from_mask(cover: Mapping[str, float], manifest: Manifest) -> Severity | None:

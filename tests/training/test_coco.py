@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from faster_coco_eval.core import mask as run_lengths
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from cropscout.training.formats import read_dataset
 from cropscout.training.scenes import Source
 
 from ..helpers import exif_of, saved
+from . import labelled
 
 WHITE = np.full((60, 80, 3), 255, np.uint8)
 
@@ -74,3 +76,61 @@ def test_training_boxes_stay_on_their_target_through_orientation_and_views(
     rows, columns = np.nonzero(scene.pixels[..., 0] > 127)
     drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     assert scene.boxes.xyxy[0] == pytest.approx(drawn, abs=0.6)
+
+
+def read_one(folder, **fields):
+    files = {"a.jpg": labelled.PHOTO, "labels.json": labelled.coco("a.jpg", **fields)}
+    return read_dataset(labelled.write(folder, files), "train").photos[0]
+
+
+@given(st.integers(0, 1000))
+def test_a_compressed_mask_keeps_its_pixels_and_its_holes(tmp_path_factory, seed):
+    blocks = np.random.default_rng(seed).random((5, 10)) < 0.7
+    true = blocks.repeat(20, axis=0).repeat(20, axis=1)
+    encoded = run_lengths.encode(np.asfortranarray(true, np.uint8))
+    segmentation = {"size": [100, 200], "counts": encoded["counts"].decode()}
+    photo = read_one(tmp_path_factory.mktemp("rle"), segmentation=segmentation, bbox=[])
+    inside = photo.class_map(9) == 0
+    assert np.array_equal(inside[2::20, 17::20], blocks)
+    assert np.mean(inside == true) > 0.98  # outlines are simplified
+
+
+def test_a_mask_brushed_in_cvat_is_an_object_and_not_a_crowd(tmp_path):
+    columns = {"size": [100, 200], "counts": [1000, 500, 18500]}
+    fields = {"segmentation": columns, "iscrowd": 1, "bbox": [10, 0, 5, 100]}
+    brushed = read_one(tmp_path, **fields, attributes={"occluded": False})
+    assert np.flatnonzero(brushed.class_map(9)[50] == 0).tolist() == [10, 11, 12, 13, 14]
+    assert (len((crowd := read_one(tmp_path, **fields)).boxes), len(crowd.ignored)) == (0, 1)
+
+
+def test_a_box_turned_in_cvat_gives_its_bounds(tmp_path):
+    photo = read_one(tmp_path, bbox=[70, 40, 60, 20], attributes={"rotation": 90.0})
+    assert photo.boxes.xyxy[0] == pytest.approx([90, 20, 110, 80])
+
+
+def test_label_studio_states_the_stored_size_of_a_photo_that_it_showed_upright(tmp_path):
+    photo = saved(np.zeros((200, 100, 3), np.uint8), exif=exif_of({274: 6}))
+    fields = {"size": (100, 200), "info": {"contributor": "Label Studio"}}
+    polygon = {"segmentation": [[40, 60, 60, 60, 60, 140]], "bbox": [40, 60, 20, 80]}
+    for drawn in ({}, polygon):
+        files = {"images/a.jpg": photo, "result.json": labelled.coco("a.jpg", **fields, **drawn)}
+        (read,) = read_dataset(labelled.write(tmp_path, files), "train").photos
+        assert read.boxes.xyxy.tolist() == [labelled.BOX]
+
+
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers(-5, 300) | st.floats() | st.text("0a", max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=6)
+        | st.dictionaries(st.sampled_from(["size", "counts", "rotation"]), inner)
+    ),
+)
+
+
+@given(st.sampled_from(["bbox", "segmentation", "attributes", "image_id", "iscrowd"]), JUNK)
+def test_any_annotation_is_read_or_named(tmp_path_factory, field, value):
+    try:
+        xyxy = read_one(tmp_path_factory.mktemp("coco"), **{field: value}).boxes.xyxy
+        assert ((xyxy >= 0) & (xyxy <= 200)).all()
+    except CropScoutError as error:
+        assert "labels.json: " in error.message

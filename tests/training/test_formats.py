@@ -10,16 +10,9 @@ from cropscout.training import labels
 from cropscout.training.formats import read_dataset
 
 from ..helpers import saved
+from .labelled import PHOTO, write
 
-PHOTO = saved(np.full((100, 200, 3), 200, np.uint8))
 BOX = "1 0.5 0.5 0.2 0.4\n"
-
-
-def write(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return root
 
 
 def yolo(root, lines, names="[spot, blast]"):
@@ -54,6 +47,20 @@ def test_polygons_and_boxes_may_be_mixed(tmp_path):
     data = yolo(tmp_path, f"\ufeff{BOX}\r\n0 0.1 0.1 0.3 0.1 0.2 0.5\r\n")
     assert data.photos[0].boxes.xyxy[1] == pytest.approx([20, 10, 60, 50])
     assert data.task == "boxes"
+
+
+@pytest.mark.parametrize(
+    ("line", "description"),
+    [
+        ("0 0.5 0.5 0.2 0.4 0.93", "[007]"),  # with a score
+        ("0 0.4 0.3 0.6 0.3 0.6 0.7 0.4 0.7", "[007]"),  # an oriented box
+        ("0 0.5 0.5 0.2 0.4 0.1 0.1 2 0.9 0.9 2", "[007]\nkpt_shape: [2, 3]"),
+    ],
+)
+def test_the_variants_of_a_yolo_line_give_its_box(tmp_path, line, description):
+    data = yolo(tmp_path, line, description)
+    assert (data.label_names, data.task) == (["007"], "boxes")
+    assert data.photos[0].boxes.xyxy[0] == pytest.approx([80, 30, 120, 70])
 
 
 @pytest.mark.parametrize(
@@ -112,6 +119,30 @@ def test_masks_of_class_numbers_take_their_names_from_a_list(tmp_path):
     )
     assert data.label_names == ["soil", "soft_rot"]
     assert data.photos[0].class_map(0)[0, ::50].tolist() == [0, 1, 1, 255]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {  # Roboflow
+            "train/a.jpg": PHOTO,
+            "train/a_mask.png": mask([0, 1], "L"),
+            "train/_classes.csv": "Pixel Value, Class\n0, background\n1, rot",
+        },
+        {  # CVAT
+            "JPEGImages/a.jpg": PHOTO,
+            "SegmentationClass/a.png": mask([(0, 0, 0), (250, 50, 83)]),
+            "SegmentationObject/a.png": mask([(0, 0, 0), (128, 0, 0)]),
+            "labelmap.txt": "# label:color_rgb:parts:actions\nbackground:0,0,0::\nrot:250,50,83::",
+        },
+        {"images/a.jpg": PHOTO, "masks/a.png": mask([0, 255], "L"), "classes.txt": "_bg_\nrot"},
+        {"images/a.jpg": PHOTO, "masks/a.png": mask([0, 1], "RGB"), "classes.txt": "_bg_\nrot"},
+    ],
+)
+def test_masks_load_as_tools_write_them(tmp_path, files):
+    data = read_dataset(write(tmp_path, files), "train")
+    assert (data.label_names, data.labels[0].role) == (["background", "rot"], "background")
+    assert [photo.class_map(0)[0, ::100].tolist() for photo in data.photos] == [[0, 1]]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Score a pack on labelled photos, through the very pipeline that serves it."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import Field
 
+from cropscout.arrays import Indices
 from cropscout.boxes import Boxes
 from cropscout.gateway.analyses.results import Result
 from cropscout.gateway.pipeline import run_pipeline
@@ -15,49 +17,29 @@ from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource
 
 from ..dataset import Dataset, LabelledPhoto
-from .boxes import CURVE_FLOOR, Scores, ap50_of, boxes_in, score
-from .disease import DiseaseScores, score_disease
-from .regions import RegionScores, compare_pixels, score_regions
+from .boxes import CURVE_FLOOR, Scores, boxes_in, score, score_by_label
+from .common import NOTHING, Confusion, Evaluated
+from .disease import DiseaseScores, judge_disease
+from .matching import box_galleries, count_wrong, match
+from .pictures import gallery_of
+from .regions import RegionScores, compare_pixels, region_galleries, score_regions
 from .species import SpeciesEvaluation
-
-_TITLES = {
-    "ap50": "AP50",
-    "ap50_by_label": "AP50",
-    "precision": "Precision %",
-    "recall": "Recall %",
-    "count_error": "Count error %",
-    "miou": "Mean IoU",
-    "iou_by_label": "IoU",
-    "pixel_accuracy": "Pixel accuracy %",
-    "mean_accuracy": "Mean accuracy %",
-    "frequency_weighted_iou": "Frequency-weighted IoU",
-    "diagnosis_accuracy": "Right diagnosis %",
-    "healthy_without_findings": "Healthy photos with no finding %",
-    "severity_concordance": "Concordance of severity",
-    "grade_accuracy": "Right grade %",
-    "grade_kappa": "Kappa of grades",
-    "accuracy": "Nearest to their own species %",
-    "named_right": "Taught, and named rightly %",
-    "untaught_unknown": "Untaught, and called unknown %",
-    "flagged": "Photos flagged %",
-}
+from .tables import tabulate as tabulate
 
 
-class _Common(BaseModel):
-    pack: str
-    version: str
-    photos: int
+class _OfPhotos(Evaluated):
     flagged: float  # the share of photos with a warning
     disease: DiseaseScores | None
 
 
-class BoxEvaluation(Scores, _Common):
-    boxes: int
+class BoxEvaluation(Scores, _OfPhotos):
+    threshold: float
     ap50_by_label: dict[str, float] | None
+    by_label: dict[str, Scores] = Field(description="Those that the data shows")
     without_second_stage: Scores | None
 
 
-class RegionEvaluation(RegionScores, _Common):
+class RegionEvaluation(RegionScores, _OfPhotos):
     pass
 
 
@@ -67,37 +49,66 @@ Evaluation = BoxEvaluation | RegionEvaluation | SpeciesEvaluation
 def evaluate(pack: Pack, data: Dataset, settings: Settings) -> BoxEvaluation | RegionEvaluation:
     """The data must have the pack's labels, in its order."""
     manifest, results = pack.manifest, analyse(pack, data, settings)
-    if manifest.task == "regions":
-        pairs = zip(results, data.photos, strict=True)
-        matrices = [compare_pixels(r, p.class_map(data.background), data) for r, p in pairs]
-        amounts = [matrix.sum(axis=1) for matrix in matrices]
-    else:
-        amounts = [np.bincount(p.boxes.classes, minlength=len(data.labels)) for p in data.photos]
-    common = _Common(
-        pack=manifest.name,
-        version=manifest.version,
-        photos=len(results),
-        flagged=np.mean([bool(result.warnings) for result in results]),
-        disease=manifest.disease and score_disease(results, data.photos, amounts, manifest),
+    is_regions = manifest.task == "regions"
+    fields, amounts = (
+        _regions(data, results) if is_regions else _boxes(pack, data, results, settings)
     )
-    if manifest.task == "regions":
-        scores = score_regions(np.sum(matrices, axis=0), data.label_names)
-        return RegionEvaluation(**dict(common), **dict(scores))
+    flagged = [(p, r) for p, r in zip(data.photos, results, strict=True) if r.warnings]
+    disease = manifest.disease and judge_disease(results, data.photos, amounts, manifest)
+    own_galleries = fields["galleries"]
+    fields |= {
+        "pack": manifest.name,
+        "version": manifest.version,
+        "photos": len(results),
+        "flagged": len(flagged) / len(results),
+        "disease": disease and disease.scores,
+        "confusions": fields["confusions"] | (disease.confusions if disease else {}),
+        "galleries": lambda: [
+            *own_galleries(),
+            gallery_of("Wrong diagnoses", disease.wrong if disease else []),
+            gallery_of("Flagged photos", [(p, r.warnings[0].code) for p, r in flagged]),
+        ],
+    }
+    return RegionEvaluation(**fields) if is_regions else BoxEvaluation(**fields)
 
+
+def _regions(data: Dataset, results: list[Result]) -> tuple[dict[str, Any], list[Indices]]:
+    """The fields of the evaluation, and each photo's true amount of each label."""
+    pairs, names = zip(results, data.photos, strict=True), data.label_names
+    matrices = [compare_pixels(r, photo.class_map(data.background), data) for r, photo in pairs]
+    total = np.sum(matrices, axis=0)
+    cells = Counter({(names[row], names[at]): int(n) for (row, at), n in np.ndenumerate(total)})
+    return dict(score_regions(total, names)) | {
+        "confusions": {"pixels": Confusion.of(cells, names)},
+        "errors": [matrix.sum() - matrix.trace() for matrix in matrices],
+        "galleries": lambda: region_galleries(data, results, matrices),
+    }, [matrix.sum(axis=1) for matrix in matrices]
+
+
+def _boxes(
+    pack: Pack, data: Dataset, results: list[Result], settings: Settings
+) -> tuple[dict[str, Any], list[Indices]]:
+    threshold, names = pack.manifest.threshold, data.label_names
     found, truths = as_boxes(results, data), [photo.boxes for photo in data.photos]
-    shown = np.flatnonzero(np.sum(amounts, axis=0)).tolist() if len(data.labels) > 1 else []
-    first_alone = None
-    if manifest.classifier:
+    by_label, first_alone = score_by_label(found, truths, threshold, names), None
+    if pack.manifest.classifier:
         first = pack.revised(classifier=None)
         candidates = as_boxes(analyse(first, data, settings), data)
         first_alone = score(candidates, truths, first.manifest.threshold)
-    return BoxEvaluation(
-        **dict(common),
-        **dict(score(found, truths, manifest.threshold)),
-        boxes=data.box_count,
-        ap50_by_label={data.label_names[n]: ap50_of(n, found, truths) for n in shown} or None,
-        without_second_stage=first_alone,
-    )
+    matches = [
+        list(match(own[own.scores >= threshold], true, names))
+        for own, true in zip(found, truths, strict=True)
+    ]
+    pairs = ((each.true, each.found) for own in matches for each in own)
+    return dict(score(found, truths, threshold)) | {
+        "threshold": threshold,
+        "by_label": by_label,
+        "ap50_by_label": {n: own.ap50 for n, own in by_label.items()} if len(names) > 1 else None,
+        "without_second_stage": first_alone,
+        "confusions": {"boxes": Confusion.of(pairs, [*names, NOTHING])},
+        "errors": [count_wrong(own) for own in matches],
+        "galleries": lambda: box_galleries(data, matches),
+    }, [np.bincount(true.classes, minlength=len(names)) for true in truths]
 
 
 def analyse(pack: Pack, data: Dataset, settings: Settings) -> list[Result]:
@@ -115,25 +126,3 @@ def analyse(pack: Pack, data: Dataset, settings: Settings) -> list[Result]:
 
 def as_boxes(results: list[Result], data: Dataset) -> list[Boxes]:
     return [boxes_in(r, p, data.label_names) for r, p in zip(results, data.photos, strict=True)]
-
-
-def tabulate(columns: dict[str, Evaluation]) -> list[list[str]]:
-    """The headings, then a row for each figure. The first column also gets stage one alone."""
-    figures = {name: _figures(evaluation.model_dump()) for name, evaluation in columns.items()}
-    first = next(iter(columns.values()))
-    if isinstance(first, BoxEvaluation) and first.without_second_stage:
-        figures["Stage one alone"] = _figures(first.without_second_stage.model_dump())
-    titles = dict.fromkeys(title for column in figures.values() for title in column)
-    rows = ([title, *(column.get(title, "-") for column in figures.values())] for title in titles)
-    return [["", *figures], *rows]
-
-
-def _figures(values: dict[str, Any]) -> dict[str, str]:
-    values, figures = values | (values.get("disease") or {}), dict[str, str]()
-    for key, title in _TITLES.items():
-        style = ".1%" if title.endswith("%") else ".3f"
-        if isinstance(value := values.get(key), dict):
-            figures |= {f"{title}, {label}": format(part, style) for label, part in value.items()}
-        elif value is not None:
-            figures[title.removesuffix(" %")] = format(value, style)
-    return figures

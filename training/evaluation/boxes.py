@@ -4,48 +4,74 @@ from typing import Any
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from cropscout.boxes import Boxes, areas, shared_area
+from cropscout.arrays import Floats
+from cropscout.boxes import Boxes, areas, iou, shared_area
 from cropscout.gateway.analyses.results import Result
 
 from ..dataset import LabelledPhoto
+from .matching import MIN_IOU, pair_up
 
 CURVE_FLOOR = 0.05  # the precision-recall curve goes down to this score
 
 
 class Scores(BaseModel):
-    """All at IoU 0.5. Precision, recall and counts are at the pack's threshold."""
+    """All but `ap50_95` are at IoU 0.5, and all but the APs at the pack's threshold."""
 
     ap50: float
+    ap50_95: float
     precision: float | None
     recall: float
+    miss_rate: float
     count_error: float  # the mean of |found - true| / true over the photos that have boxes
+    boxes: int  # true ones
     found: int
+    curve: list[float] = Field(exclude=True, repr=False)  # precision at recalls of 0, 0.01, ... 1
 
 
 def boxes_in(result: Result, labelled: LabelledPhoto, labels: list[str]) -> Boxes:
-    """Without those that lie mostly in an ignored region."""
+    """Without those that lie mostly in an ignored region, and on no true box."""
     boxes = Boxes(
         np.array([finding.box for finding in result.findings]).reshape(-1, 4),
         np.array([finding.score for finding in result.findings]),
         np.array([labels.index(finding.label) for finding in result.findings], int),
     )
     ignored = shared_area(boxes.xyxy[:, None], labelled.ignored.xyxy).sum(axis=1)
-    return boxes[ignored <= areas(boxes.xyxy) / 2]
+    kept = ignored <= areas(boxes.xyxy) / 2
+    kept[~kept] = (iou(boxes.xyxy[~kept, None], labelled.boxes.xyxy) >= MIN_IOU).any(axis=1)
+    return boxes[kept]
 
 
 def score(predictions: list[Boxes], truths: list[Boxes], threshold: float) -> Scores:
     kept = [boxes[boxes.scores >= threshold] for boxes in predictions]
-    found, matched = sum(map(len, kept)), _match(kept, truths)[1]
-    errors = [abs(len(k) - len(t)) / len(t) for k, t in zip(kept, truths, strict=True) if len(t)]
-    return Scores(
-        ap50=_match(predictions, truths)[0],
-        precision=matched / found if found else None,
-        recall=matched / sum(map(len, truths)),
-        count_error=float(np.mean(errors)),
-        found=found,
+    pairs = list(zip(kept, truths, strict=True))
+    found, true = sum(map(len, kept)), sum(map(len, truths))
+    right = sum(
+        int(own.classes[n] == t.classes[p]) for own, t in pairs for n, p in pair_up(own, t).items()
     )
+    precisions = _precisions(predictions, truths)
+    return Scores(
+        ap50=precisions[0].mean(),
+        ap50_95=precisions.mean(),
+        precision=right / found if found else None,
+        recall=right / true,
+        miss_rate=(true - right) / true,
+        count_error=np.mean([abs(len(own) - len(t)) / len(t) for own, t in pairs if len(t)]),
+        boxes=true,
+        found=found,
+        curve=precisions[0].tolist(),
+    )
+
+
+def score_by_label(
+    predictions: list[Boxes], truths: list[Boxes], threshold: float, labels: list[str]
+) -> dict[str, Scores]:
+    def only(position: int, photos: list[Boxes]) -> list[Boxes]:
+        return [boxes[boxes.classes == position] for boxes in photos]
+
+    shown = np.unique(Boxes.join(truths).classes)
+    return {labels[n]: score(only(n, predictions), only(n, truths), threshold) for n in shown}
 
 
 def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
@@ -70,28 +96,20 @@ def sensitive_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
     return round(max(float(np.clip(np.quantile(best, 0.05), 0.75 * fair, fair)), CURVE_FLOOR), 3)
 
 
-def ap50_of(position: int, predictions: list[Boxes], truths: list[Boxes]) -> float:
-    found, true = ([b[b.classes == position] for b in side] for side in (predictions, truths))
-    return _match(found, true)[0]
-
-
-def _match(predictions: list[Boxes], truths: list[Boxes]) -> tuple[float, int]:
-    """COCO's AP50 without its cap on detections, and the number of true boxes matched."""
+def _precisions(predictions: list[Boxes], truths: list[Boxes]) -> Floats:
+    """COCO's, without its cap on detections: by IoU and by recall, and averaged over labels."""
     if not any(map(len, predictions)):
-        return 0.0, 0
-    true_classes, counts = np.unique(Boxes.join(truths).classes, return_counts=True)
+        return np.zeros((10, 101))
     index = {
         "images": [{"id": number} for number in range(len(truths))],
-        "categories": [{"id": position} for position in true_classes.tolist()],
+        "categories": [{"id": n} for n in np.unique(Boxes.join(truths).classes).tolist()],
     }
     truth, found = (COCO(index | {"annotations": _rows(side)}) for side in (truths, predictions))
     evaluator = COCOeval_faster(truth, found, "bbox", print_function=lambda *_: None)
-    evaluator.params.iouThrs = np.array([0.5])
     evaluator.params.maxDets = [max(map(len, predictions))]
     evaluator.evaluate()
     evaluator.accumulate()
-    precision, recall = evaluator.eval["precision"][0, :, :, 0], evaluator.eval["recall"][0, :, 0]
-    return float(precision.mean()), round(float(recall[:, 0] @ counts))
+    return np.asarray(evaluator.eval["precision"][..., 0, 0].mean(axis=2))
 
 
 def _rows(photos: list[Boxes]) -> list[dict[str, Any]]:

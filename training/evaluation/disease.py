@@ -1,5 +1,7 @@
 """Scores for what a pack says of a whole photo: its diagnosis, severity and grade."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -8,9 +10,10 @@ from cropscout.arrays import Indices
 from cropscout.gateway.analyses.results import Result
 from cropscout.grades import MAX_GRADE
 from cropscout.packs.manifest import Manifest
-from cropscout.packs.outline import HEALTHY
+from cropscout.packs.outline import HEALTHY, UNSURE
 
 from ..dataset import LabelledPhoto
+from .common import Confusion
 
 
 class DiseaseScores(BaseModel):
@@ -23,34 +26,54 @@ class DiseaseScores(BaseModel):
     grade_kappa: float | None
 
 
-def score_disease(
+@dataclass(frozen=True)
+class Judgement:
+    scores: DiseaseScores
+    confusions: dict[str, Confusion]
+    wrong: list[tuple[LabelledPhoto, str]]  # with a caption, and the doubts last
+
+
+def judge_disease(
     results: list[Result], photos: list[LabelledPhoto], amounts: list[Indices], manifest: Manifest
-) -> DiseaseScores:
+) -> Judgement:
     """`amounts` has, for each photo, its true number of boxes or pixels of each label."""
     roles = np.array([label.role or "" for label in manifest.labels])
-    right, spotless, percents, grades = [], [], [], []
+    diagnoses, wrong, spotless, percents, grades = [], [], [], [], []
     for result, photo, amount in zip(results, photos, amounts, strict=True):
-        damage = {manifest.labels[n].name for n in np.flatnonzero(amount * (roles == "damage"))}
-        if damage and manifest.kind_names:
-            damage |= {manifest.kind_names[n] for n in photo.kinds} or set(manifest.kind_names)
-        right.append(bool(result.diagnosis and result.diagnosis.label in (damage or {HEALTHY})))
+        damaged = amount * (roles == "damage")
+        damage = [manifest.labels[n].name for n in np.argsort(-damaged) if damaged[n]]
+        kinds = [manifest.kind_names[n] for n in photo.kinds if damage]
+        true, said = (
+            [*kinds, *damage] or [HEALTHY],
+            result.diagnosis.label if result.diagnosis else UNSURE,
+        )
+        diagnoses.append((said if said in true else true[0], said))
+        # Where the data does not say which kind it is, any kind is right.
+        if said not in true and not (damage and not kinds and said in manifest.kind_names):
+            wrong.append((photo, f"{said}, not {true[0]}"))
         if not damage:
             lesions = (f for f in result.findings if f.label in manifest.names_of("damage"))
             spotless.append(not any(found.score >= manifest.threshold for found in lesions))
         if (severity := result.severity) is None:
             continue
         if manifest.task == "regions":
-            whole = amount[np.isin(roles, ("damage", "host"))] if severity.of == "leaf" else amount
-            true = 100 * amount[roles == "damage"].sum() / max(whole.sum(), 1)
-            percents.append((true, severity.percent))
+            base = amount[np.isin(roles, ("damage", "host"))] if severity.of == "leaf" else amount
+            percents.append((100 * damaged.sum() / max(base.sum(), 1), severity.percent))
         if photo.grade is not None and severity.grade is not None:
             grades.append((photo.grade, severity.grade))
     true_grades, found_grades = np.array(grades, int).reshape(-1, 2).T
     matrix = agreement.confusion(true_grades, found_grades, MAX_GRADE + 1)
-    return DiseaseScores(
-        diagnosis_accuracy=np.mean(right),
+    scores = DiseaseScores(
+        diagnosis_accuracy=1 - len(wrong) / len(results),
         healthy_without_findings=np.mean(spotless) if spotless else None,
         severity_concordance=agreement.concordance(*np.array(percents).T) if percents else None,
         grade_accuracy=agreement.accuracy(matrix) if grades else None,
         grade_kappa=agreement.kappa(matrix) if grades else None,
     )
+    order = [HEALTHY, *manifest.kind_names, *manifest.names_of("damage"), UNSURE]
+    confusions = {"diagnoses": Confusion.of(diagnoses, order)}
+    if grades:
+        pairs = ((str(true), str(found)) for true, found in grades)
+        confusions["grades"] = Confusion.of(pairs, [*map(str, range(MAX_GRADE + 1))])
+    wrong.sort(key=lambda case: case[1].startswith(UNSURE))
+    return Judgement(scores, confusions, wrong)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from cropscout.packs.manifest import UNKNOWN
 from cropscout.packs.pack import Pack
@@ -16,14 +16,13 @@ from cropscout.v1.common_pb2 import PackReference
 
 from ..dataset import LabelledPhoto
 from ..species.examples import Examples
+from .common import Confusion, Evaluated
+from .pictures import Gallery, gallery_of
 
 
-class SpeciesEvaluation(BaseModel):
+class SpeciesEvaluation(Evaluated):
     """A share is null where the folder has no crops to measure it on."""
 
-    pack: str
-    version: str
-    photos: int
     accuracy: float | None = Field(description="Of taught species: nearest to their own (top-1)")
     named_right: float | None = Field(description="Of taught species: and not called unknown")
     untaught_unknown: float | None
@@ -50,9 +49,12 @@ def evaluate_species(pack: Pack, examples: Examples, settings: Settings) -> Spec
         set(pack.manifest.counted_names) - {UNKNOWN},
         defaultdict[str, Counter[str]](Counter),
     )
-    taught, untaught = [], []
-    for (true, _), naming in zip(crops, namings, strict=True):
+    taught, untaught, pairs, wrong = [], [], [], []
+    for (true, path), naming in zip(crops, namings, strict=True):
         answers[true][naming.label] += 1
+        pairs.append((true if true in known else UNKNOWN, naming.label))
+        if pairs[-1][0] != naming.label:
+            wrong.append((path, true, naming))
         if true in known:
             taught.append((naming.likeliest == true, naming.label == true))
         else:
@@ -66,4 +68,13 @@ def evaluate_species(pack: Pack, examples: Examples, settings: Settings) -> Spec
         named_right=named_right,
         untaught_unknown=np.mean(untaught) if untaught else None,
         answers=answers,
+        confusions={"species": Confusion.of(pairs, pack.manifest.counted_names)},
+        errors=[true != found for true, found in pairs],
+        galleries=lambda: [_gallery(wrong)],
     )
+
+
+def _gallery(wrong: list[tuple[Path, str, Naming]]) -> Gallery:
+    worst = sorted(wrong, key=lambda case: (case[2].label == UNKNOWN, -case[2].score))
+    captioned = [(LabelledPhoto(p), f"{n.label} {n.score:.2f}, not {true}") for p, true, n in worst]
+    return gallery_of("Surest wrong names", captioned)

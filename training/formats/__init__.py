@@ -65,8 +65,8 @@ def read_labels(path: Path, split: str, task: Task | None = None) -> Reading:
     if reading.formats == ["masks"]:
         read_masks(folder, labellings)
     reading.add(labellings)
-    if unread := [f"{len(v)} in {k or 'no split'}" for k, v in found.items() if k != chosen]:
-        reading.notes.append(f"Photos that are not read: {', '.join(unread)}.")
+    if unread := [f"{k or 'in no split'} ({len(v)})" for k, v in found.items() if k != chosen]:
+        reading.notes.append(f"Other photos, not read: {', '.join(unread)}.")
     if split == "train" and (test := parts["test"][0]) != chosen and test:
         reading.test_photos = [each.photo for _, each in found[test] if each.photo]
     elif split == "test" and chosen == "train":

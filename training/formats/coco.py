@@ -106,14 +106,15 @@ def _mark(annotation: _Annotation, name: str) -> Mark:
     corners = np.reshape(annotation.bbox, (2, 2)).cumsum(axis=0)
     if angle := np.radians(float((annotation.attributes or {}).get("rotation") or 0)):
         turn = np.abs([[np.cos(angle), np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        corners = corners.mean(axis=0) + [[-0.5], [0.5]] * (turn @ annotation.bbox[2:])
+        corners = corners.mean(axis=0) + np.outer((-0.5, 0.5), turn @ annotation.bbox[2:])
     return Mark(name, corners, shape, is_ignored, annotation.model_labelled)
 
 
 def _shape(segmentation: list[list[float]] | list[float] | Runs | None) -> Shape:
     if isinstance(segmentation, Runs):
         return segmentation.outlines()
-    rows = [row for row in segmentation or () if isinstance(row, list)] or [segmentation or []]
+    rows: list[Any] = segmentation or []
+    rows = rows if rows and isinstance(rows[0], list) else [rows]
     return [[np.reshape(row, (-1, 2))] for row in rows if len(row) >= 6 and len(row) % 2 == 0]
 
 

@@ -10,7 +10,7 @@ from cropscout.packs.outline import Label, find_label
 from cropscout.photos import is_photo_file
 
 from ..dataset import invalid
-from ..formats.files import visible_files
+from ..formats.files import unpacked, visible_files
 
 NOT_SPECIES = (DEBRIS, UNKNOWN, "other")  # folders of things that should get no name
 
@@ -23,6 +23,7 @@ class Examples:
 
 def read_examples(path: Path, split: str, known: list[Label]) -> Examples:
     """A folder may have any name of a species in `known` or in a template, and so get the rest."""
+    path = unpacked(path)
     root = path / split if (path / split).is_dir() else path
     known = [
         *known,

@@ -1,0 +1,35 @@
+"""Whether one pack does better than another, photo by photo."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import bdtr
+
+from .common import Evaluated
+
+SIGNIFICANT = 0.05
+
+
+class Comparison(BaseModel):
+    """Numbers of photos, by whether the first pack makes fewer mistakes on them."""
+
+    better: int
+    worse: int
+    same: int
+    p_value: float  # of the two-sided sign test
+
+    @classmethod
+    def of(cls, first: Evaluated, second: Evaluated) -> Self:
+        better, same, worse = np.bincount(
+            np.sign(np.subtract(first.errors, second.errors)) + 1, minlength=3
+        ).tolist()
+        chance = min(1, 2 * bdtr(min(better, worse), better + worse, 0.5)) if better + worse else 1
+        return cls(better=better, worse=worse, same=same, p_value=chance)
+
+    def sentence(self, first: str, second: str) -> str:
+        verdict = "is unlikely to be" if self.p_value < SIGNIFICANT else "may be"
+        return (
+            f"Photos with fewer mistakes: {self.better} for {first}, {self.worse} for {second}, "
+            f"and {self.same} tied. That {verdict} chance (sign test, p = {self.p_value:.2g})."
+        )
