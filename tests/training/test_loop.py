@@ -1,0 +1,185 @@
+import time
+import tracemalloc
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from rich.progress import Progress
+
+from cropscout.boxes import Boxes
+from cropscout.errors import CropScoutError
+from cropscout.packs.library import shipped_pack
+from cropscout.photos import encode_jpeg
+from cropscout.synthetic.board import draw_board
+from cropscout.training.clock import Clock
+from cropscout.training.dataset import Dataset, LabelledPhoto
+from cropscout.training.plan import Plan
+from cropscout.training.scenes import Scenes, load_sources
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from cropscout.training.compact import adapting, deep, networks, sizing, stage_one  # noqa: E402
+from cropscout.training.feeding import beside, scene_batches  # noqa: E402
+from cropscout.training.loop import Pace, fit  # noqa: E402
+from cropscout.training.run import open_job  # noqa: E402
+
+PARENT = shipped_pack("trap-insects")
+
+
+@pytest.fixture
+def board(tmp_path):
+    pixels, moths = draw_board(16, (640, 480), 0)
+    (tmp_path / "board.jpg").write_bytes(encode_jpeg(pixels))
+    return LabelledPhoto(tmp_path / "board.jpg", Boxes.certain(moths))
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """A clock that only the test moves."""
+    now = SimpleNamespace(seconds=0.0)
+    for module in ("clock", "loop"):
+        stand_in = SimpleNamespace(monotonic=lambda: now.seconds)
+        monkeypatch.setattr(f"cropscout.training.{module}.time", stand_in)
+    return now
+
+
+@contextmanager
+def job_on(photos, out, started=None, **options):
+    usual = {"name": "a", "version": "1", "recipe": "compact", "minutes": 10, "seed": 0}
+    plan = Plan(**usual | options, any_board=False)
+    data, quiet = Dataset(PARENT.manifest.labels, photos), Progress(disable=True)
+    started = time.monotonic() if started is None else started
+    with open_job(plan, PARENT.manifest, PARENT, data, out, quiet, started, 60) as job:
+        yield job
+
+
+def test_stages_share_what_is_left_after_preparing_and_before_export(tmp_path, now):
+    now.seconds = 40
+    clock = Clock(600, 60, 0, tmp_path / "spent")
+    assert clock.allot(0.8, done=0) == pytest.approx(400)
+    now.seconds = 450  # the first stage overran
+    assert clock.allot(0.2, done=0) == pytest.approx(90)
+
+
+def test_slow_preparation_still_leaves_a_quarter_of_the_time_to_learn(tmp_path, now):
+    now.seconds = 700
+    assert Clock(600, 60, 0, tmp_path / "spent").allot(1, done=0) == 150
+
+
+def test_an_interrupted_run_and_its_sequel_take_the_minutes_together(board, tmp_path, now):
+    first, second = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
+
+    def loss(model):
+        now.seconds += 1
+        if model is first and now.seconds == 300:
+            raise KeyboardInterrupt
+        return (model.bias - 3).square().sum()
+
+    with pytest.raises(KeyboardInterrupt), job_on([board], tmp_path, started=0) as job:
+        fit(first, lambda: loss(first), job=job, stage="a", pace=Pace(0.05))
+    now.seconds = 5000
+    with job_on([board], tmp_path, started=5000) as job:
+        fit(second, lambda: loss(second), job=job, stage="a", pace=Pace(0))
+    # 540 s were for learning, and a kill loses 30 s at most.
+    assert 240 <= now.seconds - 5000 <= 271
+    assert second.bias.item() == pytest.approx(3, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "done", "share"),
+    [
+        ("cosine", 0, 0.02),
+        ("cosine", 0.5, 0.505),
+        ("cosine", 1, 0.01),
+        ("steps", 7.9 / 12, 1),
+        ("steps", 8.1 / 12, 0.1),
+        ("steps", 11.1 / 12, 0.01),
+    ],
+)
+def test_the_rate_warms_up_and_then_falls(schedule, done, share):
+    assert Pace(2, schedule=schedule).rate_at(done) == pytest.approx(2 * share)
+
+
+def test_a_seed_repeats_a_run_of_steps_exactly(board, tmp_path):
+    def weights(folder, seed):
+        with job_on([board], tmp_path / folder, steps=3, seed=seed) as job:
+            network, scenes = (
+                networks.Detector(networks.Trunk(), 1),
+                Scenes(load_sources(job, 10**5)),
+            )
+            views = scene_batches(partial(scenes.draw, stage_one.SCENE_PX, 1), 2, job.rng)
+
+            def loss():
+                return stage_one.detection_loss(network, next(views))
+
+            fit(network, loss, job=job, stage="detector", pace=Pace(0.01))
+        return torch.nn.utils.parameters_to_vector(p.contiguous() for p in network.parameters())
+
+    first = weights("a", 1)
+    assert torch.equal(first, weights("b", 1)) and not torch.equal(first, weights("c", 2))
+
+
+def test_a_loss_that_is_not_a_number_stops_the_run(board, tmp_path):
+    model = torch.nn.Linear(1, 1)
+    with pytest.raises(CropScoutError, match="loss became nan"), job_on([board], tmp_path) as job:
+        fit(model, lambda: model.bias.sum() * np.nan, job=job, stage="a", pace=Pace(0.1))
+
+
+def test_loaded_photos_take_no_memory(board, tmp_path):
+    with job_on([board] * 50, tmp_path) as job:
+        tracemalloc.start()
+        scenes = Scenes(load_sources(job, 640 * 480))
+        assert all(scenes.draw(224, 1, job.rng).pixels.any() for _ in range(50))
+        held_bytes = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert held_bytes < 2 * 640 * 480 * 3
+
+
+@pytest.mark.parametrize(("box_px", "keeps"), [(20, True), (38, True), (72, False)])
+def test_a_parents_scale_is_kept_unless_it_does_not_suit_the_boxes(tmp_path, box_px, keeps):
+    large = tmp_path / "large.jpg"
+    large.write_bytes(encode_jpeg(np.zeros((1152, 1536, 3), np.uint8)))
+    photo = LabelledPhoto(large, Boxes.certain(np.array([0, 0, box_px, box_px])))
+    with job_on([photo], tmp_path) as job:
+        assert (sizing.for_compact(job, deep=False) == 1536 * 1152) == keeps
+
+
+@pytest.mark.parametrize(("best_bias", "share"), [(1, 0.5), (6, 0.75), (9, 1)])
+def test_held_back_photos_choose_how_far_to_go_from_the_parent(board, tmp_path, best_bias, share):
+    network = networks.Detector(networks.Trunk(), 1)
+    with job_on([board], tmp_path) as job:
+        sample = board.decode(1)[None, :128, :128].copy()
+        heritage = adapting.Heritage(replace(job, held_back=[board]), "detector", network, sample)
+    inherited = network.output.bias[0].item()
+    network.output.bias.data[0] += 8
+
+    def loss(blend, _):
+        return (blend.output.bias[0] - inherited - best_bias) ** 2
+
+    assert heritage.best_share(loss, [[]]) == share
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: networks.Detector(networks.Trunk(), 2),
+        lambda: networks.Classifier(networks.Trunk(), 2),
+        lambda: deep.DeepDetector(2),
+        lambda: networks.Segmenter(2, 2),
+    ],
+)
+def test_a_network_keeps_all_its_tensors_on_a_simulated_gpu(build):
+    """Fake tensors refuse to mix devices as real ones do, but compute nothing."""
+    network = build()
+    side_px = networks.CROP_PX if isinstance(network, networks.Classifier) else 64
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
+        state = {
+            n: torch.empty(t.shape, dtype=t.dtype, device="cuda")
+            for n, t in network.state_dict().items()
+        }
+        network.load_state_dict(state, assign=True)
+        found = network(beside(network, np.zeros((2, side_px, side_px, 3), np.uint8)))
+    assert found[-1].device.type == "cuda"
