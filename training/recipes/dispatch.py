@@ -97,7 +97,8 @@ def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:
         stages["detector"], sources = _train_detector(job, own, STAGE_ONE_SHARE)
         detect = partial(stage_two.detect_with, stages["detector"].network.to(job.device))
     scenes = StudyScenes(sources, studies.augmentation_of(design), drops=False)
-    memory = stage_two.CropMemory(detect, scenes, class_count, job.rng, CROP_PX, CROP_BATCH)
+    crops = CROP_PX, CROP_BATCH, design.has("augmentation")
+    memory = stage_two.CropMemory(detect, scenes, class_count, job.rng, *crops)
     samples = [memory.sample()[0] for _ in range(CALIBRATION_BATCHES)]
     _, pace = studies.batch_and_pace(design, 1 - STAGE_ONE_SHARE * len(stages))
     fit(network, lambda: network.loss_on(*memory.sample()), job=job, stage="classifier", pace=pace)

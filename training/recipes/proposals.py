@@ -17,7 +17,8 @@ CODER = BoxCoder((1, 1, 1, 1))
 MATCHER = Matcher(0.7, 0.3, allow_low_quality_matches=True)
 SAMPLED_ANCHORS = 256
 TRAINING_PROPOSALS = 96  # for each scene
-FEWEST_PROPOSALS, PIXELS_PER_PROPOSAL = 32, 32 * 32
+PIXELS_PER_PEAK = 32 * 32
+RUNNERS_UP = 128  # for each frame
 
 
 class Proposer(nn.Module):
@@ -29,14 +30,15 @@ class Proposer(nn.Module):
     def forward(self, levels: list[Tensor]) -> Tensor:
         """(n, proposals, 4), in number by the frame's area, so that a full board is not capped.
 
-        Each is the best of its 3 by 3 cells. Suppression would keep a different number for each
-        frame, and frames could then not share a batch.
+        Suppression would keep a different number for each frame, which could then not share a
+        batch. So these are the peaks of 3 by 3 cells, and then the best of the rest.
         """
         logits, offsets = self.head(levels)
-        peaks = [m - 100.0 * (m < functional.max_pool2d(m, 3, 1, 1)) for m in logits]
+        own = by_anchor(logits, 1)[..., 0]
+        is_peak = own >= by_anchor([functional.max_pool2d(m, 3, 1, 1) for m in logits], 1)[..., 0]
         area = levels[0].shape[2] * levels[0].shape[3] * P2_TO_P6[0] ** 2
-        count = FEWEST_PROPOSALS + area // PIXELS_PER_PROPOSAL
-        best = by_anchor(peaks, 1)[..., 0].topk(count).indices
+        peaks = own.masked_fill(~is_peak, -1e4).topk(area // PIXELS_PER_PEAK).indices
+        best = torch.cat([peaks, own.masked_fill(is_peak, -1e4).topk(RUNNERS_UP).indices], dim=1)
         chosen = by_anchor(offsets, 4).gather(1, best[..., None].expand(-1, -1, 4))
         return decode(CODER, chosen, lay_anchors(levels, P2_TO_P6, self.shapes)[best])
 

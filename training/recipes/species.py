@@ -76,18 +76,22 @@ def train_species(
     with open_job(plan, outline, base, data, out, progress, started, EXPORT_S) as job:
         trained = _learn(job, groups)
     threshold = _choose_threshold(trained, held)
-    onnx = to_int8(to_onnx(trained.network, "species", trained.samples[0]), trained)
-    pack = with_species(base, onnx, labels, threshold, MIN_LENGTH_PX, card="")
-    scores = evaluate_species(pack, held, Settings())
+    graph = to_onnx(trained.network, "species", trained.samples[0])
+    exact, small = (
+        with_species(base, onnx, labels, threshold, MIN_LENGTH_PX, card="")
+        for onnx in (graph, to_int8(graph, trained))
+    )
+    scores, in_float = (evaluate_species(pack, held, Settings()) for pack in (small, exact))
     card = _CARD.format(
         plan=plan,
         count=len(data.photos),
         start=starting_point(plan, None),
         options=command_options(plan),
         held=scores.photos,
-        table=markdown_table(tabulate({"int8": scores})),
+        table=markdown_table(tabulate({"int8": scores, "Float": in_float})),
     )
-    replace(pack, card=pack.card + card).write_folder(out)
+    replace(exact, card=exact.card + card).write_folder(out / "work" / "float")
+    replace(small, card=small.card + card).write_folder(out)
     return scores
 
 
