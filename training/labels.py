@@ -20,7 +20,10 @@ def for_scoring(data: Dataset, outline: Manifest) -> Dataset:
     if outline.species:
         outline = outline.model_copy(update={"labels": outline.counted_labels})
     _check_task(data, outline.task)
+    data = _without_unused(data)
     matches = _matches(data, outline)
+    if [label.latin for label in outline.labels] == ["Insecta"]:  # whatever its species
+        matches = [*outline.labels] * len(matches)
     if None in matches:
         raise _unknown(data, matches, outline)
     return _renumbered(data, [label for label in matches if label], outline.labels)
@@ -29,6 +32,7 @@ def for_scoring(data: Dataset, outline: Manifest) -> Dataset:
 def for_training(data: Dataset, task: Task, outline: Outline | None) -> Dataset:
     """With only the labels that it can teach. Where all have one role, it may add others."""
     _check_task(data, task)
+    data = _without_unused(data)
     own = data.labels
     if outline:
         matches, roles = _matches(data, outline), {label.role for label in outline.labels}
@@ -36,9 +40,7 @@ def for_training(data: Dataset, task: Task, outline: Outline | None) -> Dataset:
             raise _unknown(data, matches, outline)
         role = {"role": roles.pop()}
         own = [m or label.model_copy(update=role) for m, label in zip(matches, own, strict=True)]
-    used = {n for photo in data.photos for n in photo.boxes.classes.tolist()}
-    wanted = [label for n, label in enumerate(own) if n in used or data.has_masks]
-    known = outline.labels if outline else []
+    wanted, known = list(own), outline.labels if outline else []
     if task == "regions" and not data.has_masks:
         wanted.insert(0, next((each for each in known if each.role == "background"), BACKGROUND))
     labels = [label for label in known if label in wanted]
@@ -77,6 +79,14 @@ def _check_task(data: Dataset, task: Task) -> None:
     if task == "boxes" and not data.box_count:
         cause = "has masks and no boxes" if data.has_masks else "has no boxes"
         raise CropScoutError(Code.DATA_INVALID, f"the data {cause}")
+
+
+def _without_unused(data: Dataset) -> Dataset:
+    """LabelImg's list of classes starts with its own: dog, person, cat."""
+    if data.has_masks:
+        return data
+    used = {n for photo in data.photos for n in photo.boxes.classes.tolist()}
+    return _renumbered(data, data.labels, [data.labels[n] for n in sorted(used)])
 
 
 def _matches(data: Dataset, outline: Outline) -> list[Label | None]:

@@ -12,8 +12,9 @@ from cropscout.packs.library import templates
 from cropscout.photos import Photo
 from cropscout.training.audit import audited
 from cropscout.training.duplicates import same_pictures, thumbnail
+from cropscout.training.species.examples import read_examples
 
-from ..helpers import saved
+from ..helpers import MOTHS, saved, upload
 from .labelled import labelme, labelme_shape, voc, voc_object, write
 
 
@@ -101,6 +102,22 @@ def test_a_copy_of_a_test_photo_is_not_learned(tmp_path):
     data, _ = audited(tmp_path, None, None, lines.append)
     assert [photo.path.stem for photo in data.photos] == ["a", "c"]
     assert lines[-1] == "Copies of test photos, left out (1):\n  train/b.jpg = test/e.jpg"
+
+
+def test_the_review_exports_are_read_as_they_were_downloaded(api, tmp_path):
+    analysis = upload(api).json()
+    review = {"action": "relabel", "finding": analysis["findings"][0]["id"], "label": "蛾"}
+    api.post(f"/v1/analyses/{analysis['id']}/reviews", json=review).raise_for_status()
+    write(
+        tmp_path,
+        {name: api.get(f"/v1/reviews/{name}").content for name in ("coco.zip", "crops.zip")},
+    )
+    lines = []
+    data, _ = audited(tmp_path / "coco.zip", None, None, lines.append)
+    assert (data.label_names, data.box_count) == (["insect", "蛾"], MOTHS)
+    assert lines[-1] == f"Model-labelled objects that nobody has checked: {MOTHS - 1}."
+    ((label, crops),) = read_examples(tmp_path / "crops.zip", "teach", []).species
+    assert (label.name, len(crops)) == ("蛾", 1)
 
 
 def test_one_more_moth_on_a_board_makes_another_picture():

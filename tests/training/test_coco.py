@@ -103,6 +103,10 @@ def test_a_mask_brushed_in_cvat_is_an_object_and_not_a_crowd(tmp_path):
     assert (len((crowd := read_one(tmp_path, **fields)).boxes), len(crowd.ignored)) == (0, 1)
 
 
+def test_an_id_may_be_written_as_a_fraction_or_as_text(tmp_path):
+    assert len(read_one(tmp_path, image_id=0.0, category_id="1").boxes) == 1
+
+
 def test_a_box_turned_in_cvat_gives_its_bounds(tmp_path):
     photo = read_one(tmp_path, bbox=[70, 40, 60, 20], attributes={"rotation": 90.0})
     assert photo.boxes.xyxy[0] == pytest.approx([90, 20, 110, 80])

@@ -135,6 +135,11 @@ def test_masks_of_class_numbers_take_their_names_from_a_list(tmp_path):
             "SegmentationObject/a.png": mask([(0, 0, 0), (128, 0, 0)]),
             "labelmap.txt": "# label:color_rgb:parts:actions\nbackground:0,0,0::\nrot:250,50,83::",
         },
+        {  # Datumaro, with Pascal VOC's colours
+            "JPEGImages/a.jpg": PHOTO,
+            "SegmentationClass/a.png": mask([(0, 0, 0), (0, 128, 0)]),
+            "labelmap.txt": "background:::\nunused:::\nrot:::",
+        },
         {"images/a.jpg": PHOTO, "masks/a.png": mask([0, 255], "L"), "classes.txt": "_bg_\nrot"},
         {"images/a.jpg": PHOTO, "masks/a.png": mask([0, 1], "RGB"), "classes.txt": "_bg_\nrot"},
     ],
@@ -169,3 +174,16 @@ def test_adapting_keeps_known_labels_adds_new_ones_and_drops_the_untaught(tmp_pa
         ("tungro", None, "damage"),
     ]
     assert data.photos[0].boxes.classes.tolist() == [0, 1]
+
+
+def test_classes_that_are_listed_but_never_used_need_no_match(tmp_path):
+    data, peach = yolo(tmp_path, BOX, "[dog, 缺磷, cat]"), templates()["peach-phosphorus"]
+    assert labels.for_training(data, "boxes", peach).label_names == ["deficient"]
+    data = yolo(tmp_path, BOX, "[dog, leaf_blast]")
+    scored = labels.for_scoring(data, shipped_pack("rice-leaves").manifest)
+    assert scored.label_names[scored.photos[0].boxes.classes[0]] == "leaf_blast"
+
+
+def test_a_pack_that_counts_all_insects_is_scored_on_any_species(tmp_path, pack):
+    data = labels.for_scoring(yolo(tmp_path, BOX + "0 0.2 0.2 0.1 0.1"), pack.manifest)
+    assert (data.label_names, data.photos[0].boxes.classes.tolist()) == (["insect"], [0, 0])

@@ -59,7 +59,7 @@ def test_difficult_objects_are_ignored_and_parts_are_not_objects(tmp_path):
 
 
 def test_names_that_differ_only_in_case_or_spaces_are_one(tmp_path):
-    names = "brown spot", "Brown_Spot ", "brown spot"
+    names = "brown spot", "Brown_Spot ", "brown\u00a0spot"
     data = read(tmp_path, "a.xml", voc(*map(voc_object, names)))
     assert (data.label_names, data.box_count) == (["brown spot"], 3)
 

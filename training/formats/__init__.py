@@ -22,13 +22,11 @@ _READERS = {"LabelMe": read_labelme, "COCO": read_coco, "Pascal VOC": read_voc, 
 _EXPECTED = "Pascal VOC, COCO, YOLO or LabelMe labels, or masks, with their photos"
 
 
-def split_folder(path: Path, split: str) -> Path:
-    return path / split if (path / split).is_dir() else path
-
-
 def has_labels(path: Path, split: str) -> bool:
-    folder = Folder(split_folder(path, split)) if (path := unpacked(path)).is_dir() else None
-    return not folder or bool(folder.masks or any(any(read(folder)) for read in _READERS.values()))
+    if (path := unpacked(path)).is_file():
+        return True
+    folder = Folder(path / split if (path / split).is_dir() else path)
+    return bool(folder.masks) or any(any(read(folder)) for read in _READERS.values())
 
 
 def read_dataset(path: Path, split: str) -> Dataset:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
 
 from ..dataset import LabelledPhoto, Shape
 from .files import read_text
@@ -17,24 +17,28 @@ from .run_lengths import Runs
 _OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "labels_", "stuff_")
 
 
-class _Entry(BaseModel, coerce_numbers_to_str=True):
-    pass
+def _id(written: object) -> str:
+    """7, 7.0 and "7" are one."""
+    return str(written).removesuffix(".0")
 
 
-class _Image(_Entry):
-    id: str
+Id = Annotated[str, BeforeValidator(_id)]
+
+
+class _Image(BaseModel):
+    id: Id
     file_name: str
     width: FiniteFloat | None = None
     height: FiniteFloat | None = None
 
 
-class _Category(_Entry):
-    id: str
+class _Category(BaseModel, coerce_numbers_to_str=True):
+    id: Id
     name: str
 
 
-class _Annotation(_Entry):
-    category_id: str
+class _Annotation(BaseModel):
+    category_id: Id
     bbox: Annotated[list[FiniteFloat], Field(max_length=4)] | None = None
     segmentation: list[list[FiniteFloat]] | list[FiniteFloat] | Runs | None = None
     iscrowd: bool = False
@@ -80,7 +84,7 @@ def _read_file(folder: Folder, whole: Labelling) -> list[Labelling]:
             if labelling.photo is None:
                 raise ValueError("the photo is missing")
     for number, written in enumerate(coco.annotations):
-        labelling = photos.get(str(written.get("image_id")), whole)
+        labelling = photos.get(_id(written.get("image_id")), whole)
         on_photo = f", on {labelling.photo.name}" if labelling.photo else ""
         with labelling.noting_faults(f"annotations.{number}{on_photo}"):
             annotation = _Annotation.model_validate(written)

@@ -1,5 +1,6 @@
 """What a label file says of one photo, before it is laid on that photo."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -7,15 +8,25 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from cropscout.arrays import Floats, Indices
 from cropscout.errors import CropScoutError, describe
-from cropscout.packs.outline import Label, Text
+from cropscout.packs.outline import Label
 
 from ..dataset import Shape
 
-_NAME = TypeAdapter(Text)
+MAX_NAME_LENGTH = 200
+
+
+def clean_name(name: str) -> str:
+    """One spelling of its accents and spaces."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    if not name:
+        raise ValueError("it has no name")
+    if len(name) > MAX_NAME_LENGTH or min(name) < " ":
+        raise ValueError(f"the name {name[:40]!r} is too long, or has a control character")
+    return name
 
 
 @dataclass(frozen=True)
@@ -29,9 +40,7 @@ class Mark:
     is_unchecked: bool = False  # a model drew it, and nobody has looked
 
     def __post_init__(self) -> None:
-        if not self.name.strip():
-            raise ValueError("it has no name")
-        _NAME.validate_python(self.name.strip())
+        object.__setattr__(self, "name", clean_name(self.name))
         if not all(np.isfinite(points).all() for points in (self.corners, *_rings(self.shape))):
             raise ValueError("a coordinate is not a number")
         if not (len(self.corners) and np.ptp(self.corners, axis=0).all()):

@@ -41,7 +41,7 @@ def read_masks(folder: Folder, labellings: Sequence[Labelling]) -> None:
             values |= own
     if names.keys() == {0, 1} and 1 not in values:  # black and white
         names = {0: names[0], 255: names[1]}
-    labels = {code: Label(name=name) for code, name in names.items()} or {
+    labels = {code: Label(name=name) for code, name in names.items() if code in values} or {
         code: Label(name=colours.get(code, f"#{code:06x}"), colour=f"#{code:06x}")
         for code in sorted(values)
     }

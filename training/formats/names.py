@@ -1,5 +1,6 @@
 """The files that name the classes of YOLO labels and of masks."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ from cropscout.sheets import read_sheet
 from ..dataset import invalid
 from .files import read_lines, read_text
 from .folder import Folder
+from .marks import clean_name
 
 NAME_FILES = ("classes.txt", "class_names.txt", "obj.names", "classes.names", "_darknet.labels")
 
@@ -45,19 +47,36 @@ def listed_names(folder: Folder, file: Path) -> dict[int, str]:
     if path and path.suffix == ".csv":
         columns = {"pixel value": (), "class": ()}
         rows = read_sheet(str(path), path.read_bytes(), columns, list(columns))
-        return {row.whole("pixel value", 255) or 0: row.text("class") for row in rows}
-    return dict(enumerate(filter(None, read_lines(path)))) if path else {}
+        return cleaned(
+            path, ((row.whole("pixel value", 255) or 0, row.text("class")) for row in rows)
+        )
+    return cleaned(path, enumerate(filter(None, read_lines(path)))) if path else {}
+
+
+def cleaned(path: Path, numbered: Iterable[tuple[int, str]]) -> dict[int, str]:
+    names = {}
+    for number, name in numbered:
+        try:
+            names[number] = clean_name(name)
+        except ValueError as error:
+            raise invalid(path, f"class {number}: {error}") from error
+    return names
 
 
 def colour_names(folder: Folder, file: Path) -> dict[int, str]:
     """By 0xRRGGBB, from CVAT's lines such as `lesion:255,0,0::`."""
-    path, names = next(folder.nearest(file, "labelmap.txt"), None), {}
+    path, names = next(folder.nearest(file, "labelmap.txt"), None), dict[int, str]()
     for number, line in enumerate(read_lines(path) if path else [], 1):
         if path and line and not line.startswith("#"):
             try:
                 name, colour, *_ = line.split(":")
-                red, green, blue = map(int, colour.split(","))
-                names[int.from_bytes([red, green, blue])] = name.strip()
+                red, green, blue = map(int, colour.split(",")) if colour else _in_voc(len(names))
+                names[int.from_bytes([red, green, blue])] = clean_name(name)
             except ValueError as error:
                 raise invalid(path, f"line {number}: expected name:red,green,blue") from error
     return names
+
+
+def _in_voc(number: int) -> list[int]:
+    """A class's colour in Pascal VOC's palette, which deals its bits to the channels in turn."""
+    return [sum((number >> 3 * n + channel & 1) << 7 - n for n in range(3)) for channel in range(3)]

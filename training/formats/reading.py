@@ -81,7 +81,7 @@ class Reading:
         labels = {plain_name(name): label for name, label in listed.items()}
         spellings = defaultdict[str, Counter[str]](Counter)
         for mark in (mark for each in labellings for mark in each.marks if not mark.is_ignored):
-            spellings[plain_name(mark.name)][mark.name.strip()] += 1
+            spellings[plain_name(mark.name)][mark.name] += 1
         for plain, used in sorted(spellings.items()):
             label = BACKGROUND if plain == BACKGROUND.name else Label(name=used.most_common()[0][0])
             labels.setdefault(plain, label)

@@ -13,7 +13,7 @@ from ..dataset import invalid
 from .files import read_lines
 from .folder import Folder, split_named
 from .marks import Labelling, Mark, read_each
-from .names import NAME_FILES, listed_names, nearest_description
+from .names import NAME_FILES, cleaned, listed_names, nearest_description
 
 SLACK = 0.05  # tools let a corner pass the photo's edge a little
 _NUMBERS = re.compile(rb"\W*\d[\d.]*(\s+[-\d.e]+){4}")
@@ -23,12 +23,12 @@ def read_yolo(folder: Folder) -> Iterator[Labelling]:
     @cache
     def classes_in(parent: Path) -> tuple[dict[int, Label], bool]:
         """The labels by number, and whether each box is followed by key points."""
-        _, description = nearest_description(folder, parent / "_") or (None, None)
+        file, description = nearest_description(folder, parent / "_") or (parent, None)
         names = description.names if description else listed_names(folder, parent / "_")
         if not names:
             raise invalid(parent, "its YOLO labels need a data.yaml or classes.txt to name them")
         numbered = names.items() if isinstance(names, dict) else enumerate(names)
-        labels = {number: Label(name=name.strip()) for number, name in numbered}
+        labels = {number: Label(name=name) for number, name in cleaned(file, numbered).items()}
         return labels, bool(description and description.kpt_shape)
 
     def fill(labelling: Labelling) -> None:
