@@ -1,4 +1,4 @@
-"""The REST application."""
+"""The application: REST, and the console on top of it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,6 +7,10 @@ from typing import Any
 
 from anyio import CapacityLimiter
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from cropscout.errors import CropScoutError
 
 from . import monitoring, problems
 from .accounts import routes as keys
@@ -23,7 +27,11 @@ from .parts import GatewayParts
 from .reviews import routes as reviews
 from .surveys import routes as surveys
 from .teaching import routes as teaching
+from .throttle import Throttle
 from .traps import routes as traps
+from .users import routes as users
+from .web import console
+from .web.refusals import refuse
 from .webhooks import routes as webhooks
 
 
@@ -49,6 +57,7 @@ def create_app(parts: GatewayParts) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.parts, app.state.waiting = parts, Waiting()
         app.state.photos_in_memory = CapacityLimiter(2 * parts.settings.workers)
+        app.state.passwords_in_hand, app.state.attempts = CapacityLimiter(2), Throttle()
         with run_background(parts, app.state.waiting.finished) as app.state.crew:
             yield
 
@@ -65,9 +74,11 @@ def create_app(parts: GatewayParts) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the guard does these
     )
     nouns = analyses, pictures, reviews, traps, fields, surveys, flights, alerts, webhooks
-    for module in (*nouns, packs, teaching, keys):
+    for module in (*nouns, packs, teaching, keys, users):
         app.include_router(module.router, prefix="/v1")
     app.include_router(monitoring.router)
-    problems.handle_errors(app)
+    app.include_router(console.router, include_in_schema=False)
+    for kind in (CropScoutError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, refuse)
     app.add_middleware(Guard, parts=parts)
     return app

@@ -7,8 +7,8 @@ from fastapi import Depends, Path, Request
 
 from cropscout.errors import Code, CropScoutError
 
-from .accounts.models import ApiKey
 from .accounts.roles import Role
+from .callers import Caller
 from .parts import GatewayParts
 
 
@@ -17,21 +17,20 @@ async def _parts(request: Request) -> GatewayParts:
     return parts
 
 
-def _caller_with(role: Role, *also: Role) -> Callable[[Request], Awaitable[ApiKey]]:
-    async def caller(request: Request) -> ApiKey:
-        key: ApiKey = request.state.key  # from the guard
-        if not Role(key.role).covers(role) and key.role not in also:
-            raise CropScoutError(
-                Code.FORBIDDEN, f"this needs the {role} role; the key is {key.role}"
-            )
-        return key
+def _caller_with(role: Role, *also: Role) -> Callable[[Request], Awaitable[Caller]]:
+    async def allowed(request: Request) -> Caller:
+        caller: Caller = request.state.caller  # from the guard
+        if not caller.role.covers(role) and caller.role not in also:
+            message = f"this needs the {role} role; yours is {caller.role}"
+            raise CropScoutError(Code.FORBIDDEN, message)
+        return caller
 
-    return caller
+    return allowed
 
 
 Parts = Annotated[GatewayParts, Depends(_parts)]
-Viewer = Annotated[ApiKey, Depends(_caller_with(Role.VIEWER))]
-Member = Annotated[ApiKey, Depends(_caller_with(Role.MEMBER))]
-Uploader = Annotated[ApiKey, Depends(_caller_with(Role.MEMBER, Role.TRAP))]
-Admin = Annotated[ApiKey, Depends(_caller_with(Role.ADMIN))]
+Viewer = Annotated[Caller, Depends(_caller_with(Role.VIEWER))]
+Member = Annotated[Caller, Depends(_caller_with(Role.MEMBER))]
+Uploader = Annotated[Caller, Depends(_caller_with(Role.MEMBER, Role.TRAP))]
+Admin = Annotated[Caller, Depends(_caller_with(Role.ADMIN))]
 Identifier = Annotated[str, Path(pattern=r"^[^\x00]+$")]

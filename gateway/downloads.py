@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +30,12 @@ def attachment(name: str, content: bytes, media_type: str | None) -> Response:
 
 def csv_response(name: str, rows: Iterable[Iterable[object]]) -> Response:
     return attachment(name, write_sheet(rows), CSV)
+
+
+def long_csv_response(name: str, pages: Iterable[list[list[object]]]) -> Response:
+    """Sent a page of rows at a time. Only the first has a byte order mark."""
+    chunks = (write_sheet(rows)[len(BOM_UTF8) if n else 0 :] for n, rows in enumerate(pages))
+    return StreamingResponse(chunks, 200, _saved_as(name), CSV)
 
 
 def zip_response(name: str, files: Iterable[tuple[str, bytes]]) -> Response:

@@ -119,7 +119,9 @@ def _analyse(pack: Pack, clients: Clients, settings: Settings, task: Task) -> tu
         if pack.manifest.aerial:
             locate(clients, source, photo, result)
         if picture:
-            picture.write_bytes(annotate(clients, source, pack, result.findings, ANNOTATED_SIDE_PX))
+            picture.write_bytes(
+                annotate(clients, source, pack.manifest, result.findings, ANNOTATED_SIDE_PX)
+            )
     except CropScoutError as error:
         result, failure = None, Failure.of(error)
     # As on the server, the same bytes and pack are one analysis.

@@ -42,8 +42,8 @@ def check_readiness(parts: Parts) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(request: Request, parts: Parts) -> Response:
     """They span all organizations, so they take the metrics token or a default admin's key."""
-    key = getattr(request.state, "key", None)
-    if key and (key.organization_id, key.role) != (DEFAULT_ORGANIZATION_ID, Role.ADMIN):
+    caller = getattr(request.state, "caller", None)
+    if caller and (caller.organization_id, caller.role) != (DEFAULT_ORGANIZATION_ID, Role.ADMIN):
         raise CropScoutError(Code.FORBIDDEN, "this needs an admin of the default organization")
     up = parts.clients.readiness() | {"database": True}
     try:

@@ -5,12 +5,13 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
 from cropscout.errors import Code, CropScoutError, describe
+
+from .throttle import Throttled
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
@@ -51,7 +52,8 @@ class Problem(BaseModel):
     detail: str
 
 
-def problem_response(error: Exception) -> Response:
+def explain(error: Exception) -> tuple[Problem, dict[str, str]]:
+    """With the headers of its answer."""
     known = _explained(error)
     status, headers = _STATUS.get(known.code, 422), dict[str, str]()
     if isinstance(error, HTTPException) and known.code == Code.INVALID_REQUEST:
@@ -59,20 +61,13 @@ def problem_response(error: Exception) -> Response:
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if status in (429, 503):
-        headers["Retry-After"] = str(RETRY_AFTER_S)
+        headers["Retry-After"] = str(
+            known.wait_s if isinstance(known, Throttled) else RETRY_AFTER_S
+        )
     if status > 500:
         log.error("%s: %s", known, known.__cause__)
     title = HTTPStatus(status).phrase
-    problem = Problem(title=title, status=status, code=known.code, detail=known.message)
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
-
-
-def handle_errors(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> Response:
-        return problem_response(error)
-
-    for kind in (CropScoutError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, handle)
+    return Problem(title=title, status=status, code=known.code, detail=known.message), headers
 
 
 def _explained(error: BaseException) -> CropScoutError:

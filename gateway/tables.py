@@ -4,7 +4,7 @@ from importlib import import_module
 
 from .database import Record
 
-_NOUNS = "accounts alerts analyses fields flights packs surveys teaching traps webhooks"
+_NOUNS = "accounts alerts analyses fields flights packs surveys teaching traps users webhooks"
 for noun in _NOUNS.split():
     import_module(f"{__package__}.{noun}.models")
 metadata = Record.metadata

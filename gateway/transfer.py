@@ -44,7 +44,7 @@ def back_up(database: Database, store: Store, folder: Path) -> Copied:
 
 
 def restore(folder: Path, database: Database, store: Store) -> Copied:
-    """Into an installation with only organizations and keys, which it replaces."""
+    """Into an installation with only organizations, users and keys, which it replaces."""
     if not (folder / SQLITE_FILE).is_file():
         raise CropScoutError(Code.NOT_FOUND, f"{folder} holds no {SQLITE_FILE}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -90,4 +90,4 @@ def _object_keys(session: sa.orm.Session) -> Iterator[str]:
         digests.add(record.pack.digest)
         if not record.pruned_at:
             yield photo_key(record.source.stored)
-    yield from map(pack_key, digests)
+    yield from map(pack_key, filter(None, digests))  # a template has none

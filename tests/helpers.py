@@ -23,6 +23,7 @@ from cropscout.synthetic.season import draw_season
 from cropscout.v1.common_pb2 import PhotoSource
 
 MOTHS = 12
+PASSWORD = "paddy-at-dawn"
 CATCHES = [4, 2, 5, 0, 3, 1]
 
 
@@ -113,6 +114,11 @@ def season_photos():
 def new_trap(api, **fields):
     wanted = {"name": "a", "timezone": "Asia/Shanghai"} | fields
     return api.post("/v1/traps", json=wanted).raise_for_status().json()
+
+
+def new_user(api, role="admin"):
+    wanted = {"name": f"user-{uuid.uuid4().hex[:8]}", "password": PASSWORD, "role": role}
+    return api.post("/v1/users", json=wanted).raise_for_status().json()
 
 
 def send_night(api, trap, night, **fields):

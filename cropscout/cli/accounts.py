@@ -1,4 +1,4 @@
-"""Commands for organizations and keys. They work on the database, so they need no key."""
+"""Commands for organizations, keys and users. They work on the database, so they need no key."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cropscout.errors import Code, CropScoutError
 from cropscout.gateway.accounts.roles import Role
 from cropscout.settings import Settings
 
@@ -13,9 +14,12 @@ from . import output
 
 if TYPE_CHECKING:
     from cropscout.gateway.database import Database
+    from cropscout.gateway.users.models import UserRecord
 
 organizations = typer.Typer(help="Organizations, which see nothing of each other.")
 keys = typer.Typer(help="API keys.")
+users = typer.Typer(help="The people who sign in to the console.")
+Password = Annotated[str, typer.Option(prompt=True, hide_input=True, confirmation_prompt=True)]
 OrganizationName = Annotated[str, typer.Option("--organization")]
 
 
@@ -94,3 +98,62 @@ def revoke_key(key_id: str, organization: OrganizationName = "default") -> None:
 
     with _opened(organization) as (database, owner):
         service.revoke_key(database, owner, key_id)
+
+
+@users.command("create")
+def create_user(
+    name: str,
+    password: Password,
+    role: Role = Role.MEMBER,
+    organization: OrganizationName = "default",
+) -> None:
+    """Create a user."""
+    from cropscout.gateway.users import schemas, service
+
+    wanted = schemas.UserRequest.model_validate({"name": name, "password": password, "role": role})
+    with _opened(organization) as (database, owner):
+        service.create(database, owner, wanted)
+
+
+@users.command("list")
+def list_users(organization: OrganizationName = "default") -> None:
+    """List an organization's users."""
+    import sqlalchemy as sa
+
+    from cropscout.gateway.users.models import UserRecord
+
+    table = output.table("Name", "Role")
+    with _opened(organization) as (database, owner), database.read(owner) as session:
+        for user in session.scalars(sa.select(UserRecord).order_by(UserRecord.created_at)):
+            table.add_row(user.name, user.role)
+    output.out.print(table)
+
+
+@users.command("password")
+def set_password(name: str, password: Password) -> None:
+    """Give a user a new password, which signs them out everywhere."""
+    from cropscout.gateway.users import schemas, service
+
+    with _opened() as (database, _):
+        user = _user(database, name)
+        service.change(
+            database, user.organization_id, user.id, schemas.UserChange(password=password)
+        )
+
+
+@users.command("delete")
+def delete_user(name: str) -> None:
+    """Delete a user. Their reviews stay."""
+    from cropscout.gateway.users import service
+
+    with _opened() as (database, _):
+        user = _user(database, name)
+        service.delete(database, user.organization_id, user.id)
+
+
+def _user(database: "Database", name: str) -> "UserRecord":
+    from cropscout.gateway.users.service import named
+
+    if user := named(database, name):
+        return user
+    raise CropScoutError(Code.NOT_FOUND, f"no user is named {name!r}")

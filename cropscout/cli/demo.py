@@ -46,7 +46,7 @@ def demo() -> None:
                 rows.append([trap.settings.name, nights, series.total, peak and peak.date, hatch])
     output.print_rows(rows)
     print("\nThe boards are drawings, which say nothing about accuracy. To look further:\n")
-    print(
-        f"    cropscout serve\n    curl -H 'Authorization: Bearer {key}' http://127.0.0.1:8000/v1/alerts\n"
-    )
+    print("    cropscout serve\n")
+    print("Then open http://127.0.0.1:8000/setup and create an admin with the demo's key:\n")
+    print(f"    {key}\n")
     print("Or try a photo of your own: cropscout analyze PHOTO --out results")

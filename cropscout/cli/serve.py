@@ -32,7 +32,7 @@ def serve(
         int | None, Option(min=0, max=65535, help="8000 for REST, 50051 for a gRPC service.")
     ] = None,
 ) -> None:
-    """Run the REST API with all its services, or one part of a cluster."""
+    """Run the console and the REST API with all their services, or one part of a cluster."""
     from cropscout.observability.setup import start_logs, start_traces
 
     settings = Settings()
@@ -52,6 +52,7 @@ def _serve_gateway(settings: Settings, host: str, port: int) -> None:
     from cropscout.gateway.app import create_app
     from cropscout.gateway.packs.service import publish_shipped
     from cropscout.gateway.parts import open_parts
+    from cropscout.gateway.users.service import has_users
 
     # Once it has drained, uvicorn raises the signal again; this lets the services close too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -59,6 +60,8 @@ def _serve_gateway(settings: Settings, host: str, port: int) -> None:
         publish_shipped(parts.store)
         if secret := ensure_admin_key(parts.database, settings):
             print(f"\nYour admin API key, shown only this once:\n\n    {secret}\n", flush=True)
+        if not has_users(parts.database):
+            log.info("To use the console, open http://%s:%d and give it the admin key", host, port)
         if not settings.database_url:
             log.info("Data is kept in %s", settings.data_dir)
         uvicorn.run(

@@ -159,6 +159,10 @@ class Outline(Table):
     def counted_names(self) -> list[str]:
         return [label.name for label in self.counted_labels]
 
+    @property
+    def counts_insects(self) -> bool:
+        return self.task == "boxes" and not self.disease
+
     def names_of(self, role: Role) -> list[str]:
         return [label.name for label in self.labels if label.role == role]
 
@@ -173,7 +177,7 @@ class Outline(Table):
         return self.aerial
 
     def require_insects(self) -> None:
-        if self.task != "boxes" or self.disease:
+        if not self.counts_insects:
             raise CropScoutError(Code.INVALID_REQUEST, f"{self.name} does not count insects")
 
     def next_version(self, letter: str) -> str:

@@ -54,7 +54,7 @@ def create_key(
     if (request.role == Role.TRAP) != bool(trap_id):
         raise CropScoutError(Code.INVALID_REQUEST, "role: a trap's key comes with the trap")
     secret = f"cs_{secrets.token_urlsafe(32)}"
-    key = ApiKey(**dict(request), organization_id=organization_id, secret_sha256=_hashed(secret))
+    key = ApiKey(**dict(request), organization_id=organization_id, secret_sha256=hashed(secret))
     key.trap_id = trap_id
     session.add(key)
     session.flush()
@@ -74,7 +74,7 @@ def revoke_key(database: Database, organization_id: str, key_id: str) -> None:
 
 def authenticate(database: Database, secret: str) -> ApiKey | None:
     with database.read(EVERYONE) as session:
-        live = sa.select(ApiKey).filter_by(secret_sha256=_hashed(secret), revoked_at=None)
+        live = sa.select(ApiKey).filter_by(secret_sha256=hashed(secret), revoked_at=None)
         return session.scalar(live)
 
 
@@ -83,13 +83,18 @@ def ensure_admin_key(database: Database, settings: Settings) -> str | None:
     with database.write(DEFAULT_ORGANIZATION_ID) as session:
         lock_organization(session, DEFAULT_ORGANIZATION_ID)
         if settings.admin_key:
-            _adopt(session, _hashed(settings.admin_key.get_secret_value().strip()))
+            _adopt(session, hashed(settings.admin_key.get_secret_value().strip()))
         elif session.scalar(sa.select(ApiKey).filter_by(role=Role.ADMIN).limit(1)) is None:
             if not database.is_embedded:  # a cluster's logs are no place for a secret
                 raise CropScoutError(Code.INVALID_REQUEST, "set CROPSCOUT_ADMIN_KEY, the first key")
             request = KeyRequest(name="first key", role=Role.ADMIN)
             return create_key(session, DEFAULT_ORGANIZATION_ID, request).key
     return None
+
+
+def hashed(secret: str) -> str:
+    """Keys are long and random, so unlike passwords they need no slow hash."""
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def _adopt(session: Session, secret_sha256: str) -> None:
@@ -101,8 +106,3 @@ def _adopt(session: Session, secret_sha256: str) -> None:
         session.add(
             ApiKey(name=name, role=Role.ADMIN, secret_sha256=secret_sha256, from_setting=True)
         )
-
-
-def _hashed(secret: str) -> str:
-    """Keys are long and random, so unlike passwords they need no slow hash."""
-    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Check the rules against whatever has changed, and raise their alerts."""
+"""Check the rules against whatever has changed, raise their alerts, and renew traps' trends."""
 
 import logging
 from datetime import timedelta
@@ -15,6 +15,7 @@ from ..parts import GatewayParts
 from ..surveys.models import SurveyRecord
 from ..traps.models import TrapRecord
 from ..traps.service import is_silent
+from ..traps.trend import trace_trend
 from ..webhooks.events import announce
 from ..work.status import UNFINISHED
 from . import conditions
@@ -59,7 +60,7 @@ def check_silence(parts: GatewayParts) -> None:
 def _check(
     parts: GatewayParts, subject: Subject, only: sa.ColumnElement[bool] | None = None
 ) -> None:
-    table, breaches = type(subject), []
+    table, breaches, derived = type(subject), [], {}
     with parts.database.read(subject.organization_id) as session:
         if (current := cast(Subject | None, session.get(table, subject.id))) is None:
             return
@@ -72,6 +73,8 @@ def _check(
                 breach = conditions.at_survey(parts, session, rule, current)
             if breach and _is_news(session, rule, current, breach):
                 breaches.append((rule.id, breach))
+        if only is None and isinstance(current, TrapRecord):
+            derived["trend"] = trace_trend(parts, session, current)
     if only is not None and not breaches:
         return
     with parts.database.write(subject.organization_id) as session:
@@ -84,7 +87,9 @@ def _check(
                     _raise_alert(session, fired, subject, breach)
             if only is None:
                 checked = sa.update(table).filter_by(id=subject.id)
-                session.execute(checked.values(unchecked=None, updated_at=table.updated_at))
+                session.execute(
+                    checked.values(unchecked=None, updated_at=table.updated_at, **derived)
+                )
 
 
 def _rules_for(subject: Subject) -> sa.Select[RuleRecord]:

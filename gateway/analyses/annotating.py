@@ -1,6 +1,6 @@
 """A photo with its findings drawn on it."""
 
-from cropscout.packs.pack import Pack
+from cropscout.packs.outline import Outline
 from cropscout.rpc.client import Clients
 from cropscout.v1.common_pb2 import PhotoSource
 from cropscout.v1.ingest_pb2 import RenderPreviewRequest
@@ -9,9 +9,13 @@ from .results import Finding
 
 
 def annotate(
-    clients: Clients, photo: PhotoSource, pack: Pack, findings: list[Finding], long_side_px: int
+    clients: Clients,
+    photo: PhotoSource,
+    outline: Outline,
+    findings: list[Finding],
+    long_side_px: int,
 ) -> bytes:
-    labels = pack.manifest.counted_labels
+    labels = outline.counted_labels
     drawn = [*labels, *(kind for label in labels for kind in label.kinds)]
     request = RenderPreviewRequest(
         photo=photo,

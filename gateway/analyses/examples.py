@@ -33,6 +33,7 @@ ANALYSIS: dict[str, Any] = {
     "findings": [_FINDING],
     "counts": {"insect": 1},
     "baseline": False,
+    "needs_review": False,
     "warnings": [],
     "created_at": "2026-06-30T22:00:04Z",
     "updated_at": "2026-06-30T22:00:05Z",

@@ -10,7 +10,7 @@ from ..reviews.schemas import Reviewed, Reviews
 from ..traps.schemas import Catch
 from ..work.leases import Job
 from .facts import PhotoFacts
-from .results import Result
+from .results import Finding, Result
 from .schemas import Analysis, Failure, PackUsed
 
 
@@ -18,7 +18,13 @@ class AnalysisRecord(Job):
     __tablename__ = "analyses"
     __table_args__ = (
         sa.UniqueConstraint("organization_id", "sha256", "subject"),
-        sa.Index(None, "organization_id", "created_at", "id"),
+        # The last five let a filtered list skip rows without reading them.
+        sa.Index(
+            "ix_analyses_listed",
+            *("organization_id", "created_at", "id"),
+            *("taken_at", "subject", "pack_name", "status", "needs_review"),
+        ),
+        sa.Index(None, "organization_id", "pack_name", "least_certainty"),
         sa.Index(None, "organization_id", "updated_at"),
         sa.Index(None, "organization_id", "external_id"),
         sa.Index(None, "status", "turn"),
@@ -45,6 +51,9 @@ class AnalysisRecord(Job):
     error: Mapped[Failure | None] = mapped_column(JsonOf(Failure))
     reviews: Mapped[Reviews | None] = mapped_column(JsonOf(Reviews), deferred=True)
     reviewed: Mapped[Reviewed | None] = mapped_column(JsonOf(Reviewed))
+    # Both follow from the above, to be searched by.
+    needs_review: Mapped[bool] = mapped_column(default=False)
+    least_certainty: Mapped[float | None]
 
     # Its place in its trap's series: see traps/tracking.py.
     is_tracked: Mapped[bool] = mapped_column(default=False)
@@ -69,6 +78,19 @@ class AnalysisRecord(Job):
         analysis = Analysis.model_validate(shown).with_result(self.result)
         analysis.reading = reading
         return analysis
+
+    def unchecked(self) -> list[Finding]:
+        """The findings that nobody has looked at, while there is a photo to see them on."""
+        if self.result is None or self.pruned_at:
+            return []
+        checked = set(self.reviewed.checked if self.reviewed else ())
+        return [each for each in (self.reviewed or self.result).findings if each.id not in checked]
+
+
+@sa.event.listens_for(AnalysisRecord, "before_update")
+def _index_doubts(_mapper: object, _connection: object, record: AnalysisRecord) -> None:
+    record.needs_review = record.present().needs_review
+    record.least_certainty = min((each.certainty for each in record.unchecked()), default=None)
 
 
 _COLUMNS = set(AnalysisRecord.__table__.columns.keys()) - {"reading"}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.photos import MAX_PREVIEW_PX, MEDIA_TYPES
-from cropscout.v1.ingest_pb2 import GetOriginalRequest, RenderPreviewRequest
+from cropscout.v1.ingest_pb2 import CutPortraitsRequest, GetOriginalRequest, RenderPreviewRequest
 
 from ..dependencies import Identifier, Parts, Viewer
 from ..downloads import attachment, serves
@@ -32,6 +32,7 @@ router = APIRouter(
 )
 Stored = Annotated[AnalysisRecord, Depends(_stored)]
 Size = Annotated[int, Query(ge=16, le=MAX_PREVIEW_PX, description="The long side, in pixels")]
+_KEPT = {"Cache-Control": "private, max-age=86400", "Vary": "Authorization, Cookie"}
 
 
 @router.get("/original", **serves(*MEDIA_TYPES.values()))
@@ -45,7 +46,7 @@ def get_original(record: Stored, parts: Parts) -> Response:
 def get_preview(record: Stored, parts: Parts, size: Size = 1024) -> Response:
     """Upright, and without metadata."""
     request = RenderPreviewRequest(photo=record.source, long_side_px=size)
-    return Response(parts.clients.ingest.RenderPreview(request).jpeg, media_type="image/jpeg")
+    return Response(parts.clients.ingest.RenderPreview(request).jpeg, 200, _KEPT, "image/jpeg")
 
 
 @router.get("/annotated", **serves("image/jpeg"))
@@ -53,8 +54,19 @@ def get_annotated(record: Stored, parts: Parts, size: Size = 2048) -> Response:
     """The preview with the findings drawn on it, as reviewed."""
     if record.result is None:
         raise CropScoutError(Code.CONFLICT, f"the analysis is {record.status}, with no result")
-    pack = parts.library.by_digest(record.pack.digest)
-    jpeg = annotate(
-        parts.clients, record.source, pack, (record.reviewed or record.result).findings, size
-    )
+    outline = parts.library.outline(record.pack.reference)
+    findings = (record.reviewed or record.result).findings
+    jpeg = annotate(parts.clients, record.source, outline, findings, size)
     return Response(jpeg, media_type="image/jpeg")
+
+
+@router.get("/findings/{finding_id}/crop", **serves("image/jpeg"))
+def get_crop(finding_id: Identifier, record: Stored, parts: Parts) -> Response:
+    """A square around one finding, as teaching would see it."""
+    for finding in record.present().preferred().findings or ():
+        if finding.id == finding_id:
+            request = CutPortraitsRequest(photo=record.source, boxes=[finding.as_detection().box])
+            return Response(
+                parts.clients.ingest.CutPortraits(request).portraits[0], media_type="image/jpeg"
+            )
+    raise CropScoutError(Code.NOT_FOUND, "no such finding")

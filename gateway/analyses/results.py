@@ -19,7 +19,8 @@ from ..messages import FromMessage, Rounded
 
 class Caution(FromMessage):
     code: str = Field(
-        description="too_dark, blurred, featureless, wrong_subject or clock_implausible"
+        description="too_dark, blurred, featureless, wrong_subject, clock_implausible "
+        "or not_analysed"
     )
     message: str
 
@@ -52,6 +53,10 @@ class Finding(BaseModel):
             if found.HasField("species_score")
             else None,
         )
+
+    @property
+    def certainty(self) -> float:
+        return self.score if self.species_score is None else min(self.score, self.species_score)
 
     def as_detection(self) -> Detection:
         x0, y0, x1, y1 = self.box

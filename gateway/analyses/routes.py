@@ -7,22 +7,24 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.packs.library import DEFAULT_PACK
+from cropscout.packs.library import DEFAULT_PACK, templates
 
-from ..accounts.models import ApiKey
+from ..callers import Caller
 from ..database import find
 from ..dependencies import Identifier, Member, Parts, Uploader, Viewer
+from ..downloads import CSV, long_csv_response, serves
 from ..inputs import IsoTime, Name
 from ..inputs import Request as Input
-from ..paging import Page, PageQuery, matching, read_page
-from ..work.status import UNFINISHED, Status
+from ..paging import Page, PageQuery, read_page
+from ..work.status import UNFINISHED
 from . import service
 from .facts import GivenPose, printable
 from .models import AnalysisRecord, EarlierResultRecord
 from .schemas import Analysis, EarlierResult
+from .searching import AnalysisFilter, AnalysisQuery, analysis_rows
 from .waiting import MAX_WAIT_S, Waiting, preferred_wait_s
 
-router = APIRouter(prefix="/analyses", tags=["analyses"])
+router = APIRouter(tags=["analyses"])
 
 Prefer = Annotated[
     str,
@@ -46,8 +48,9 @@ class AnalysisForm(GivenPose):
         None, description="Wins over EXIF", examples=["2026-07-01T06:00:00+08:00"]
     )
     external_id: Name | None = Field(None, description="Your own reference", examples=["trap-7"])
+    to_label: bool = Field(False, description="With a template as pack: run no model on it")
 
-    def for_caller(self, caller: ApiKey) -> Self:
+    def for_caller(self, caller: Caller) -> Self:
         if caller.trap_id and (self.survey or self.trap not in (None, caller.trap_id)):
             raise CropScoutError(Code.FORBIDDEN, "this key can only upload for its own trap")
         self.trap = self.trap or caller.trap_id
@@ -58,6 +61,9 @@ class AnalysisForm(GivenPose):
         ):
             message = "give a trap or a survey, not both; baseline needs a trap, and hill a survey"
             raise CropScoutError(Code.INVALID_REQUEST, message)
+        if self.to_label and (self.trap or self.survey or self.pack not in templates()):
+            message = f"to_label needs no trap or survey, and a template: {', '.join(templates())}"
+            raise CropScoutError(Code.INVALID_REQUEST, message)
         return self
 
 
@@ -65,15 +71,8 @@ class AnalysisChange(Input):
     baseline: bool
 
 
-class AnalysisQuery(PageQuery):
-    trap: Name | None = None
-    status: Status | None = None
-    survey: Name | None = None
-    external_id: Name | None = None
-
-
 @router.post(
-    "",
+    "/analyses",
     status_code=202,
     response_description="Photo and record are durable, and the result is still to come",
     responses=_FINISHED | {201: {"model": Analysis, "description": "New, and finished in time"}},
@@ -105,22 +104,30 @@ async def create_analysis(
     return await _answer(record, 201 if is_new else 200, prefer, request, response)
 
 
-@router.get("")
+@router.get("/analyses")
 def list_analyses(
     query: Annotated[AnalysisQuery, Query()], caller: Viewer, parts: Parts
 ) -> Page[Analysis]:
     """Newest first."""
-    where = matching(AnalysisRecord, **query.model_dump(exclude=set(PageQuery.model_fields)))
     with parts.database.read(caller.organization_id) as session:
-        return read_page(session, AnalysisRecord, where, query, AnalysisRecord.present)
+        return read_page(session, AnalysisRecord, query.where(), query, AnalysisRecord.present)
 
 
-@router.get("/{analysis_id}")
+@router.get("/analyses.csv", **serves(CSV))
+def export_analyses(
+    chosen: Annotated[AnalysisFilter, Query()], caller: Viewer, parts: Parts
+) -> Response:
+    """A row for each label of each photo, as reviewed."""
+    rows = analysis_rows(parts.database, caller.organization_id, chosen)
+    return long_csv_response("analyses.csv", rows)
+
+
+@router.get("/analyses/{analysis_id}")
 def get_analysis(analysis_id: Identifier, caller: Viewer, parts: Parts) -> Analysis:
     return service.get(parts, caller.organization_id, analysis_id).present()
 
 
-@router.patch("/{analysis_id}")
+@router.patch("/analyses/{analysis_id}")
 def change_analysis(
     analysis_id: Identifier, change: AnalysisChange, caller: Member, parts: Parts
 ) -> Analysis:
@@ -129,13 +136,13 @@ def change_analysis(
     ).present()
 
 
-@router.delete("/{analysis_id}", status_code=204)
+@router.delete("/analyses/{analysis_id}", status_code=204)
 def delete_analysis(analysis_id: Identifier, caller: Member, parts: Parts) -> None:
     """The photo goes too, unless another analysis uses it."""
     service.delete(parts, caller.organization_id, analysis_id)
 
 
-@router.post("/{analysis_id}/reanalyze", status_code=202, responses=_FINISHED)
+@router.post("/analyses/{analysis_id}/reanalyze", status_code=202, responses=_FINISHED)
 async def reanalyze(
     analysis_id: Identifier,
     caller: Member,
@@ -149,7 +156,7 @@ async def reanalyze(
     return await _answer(record, 200, prefer, request, response)
 
 
-@router.get("/{analysis_id}/earlier-results")
+@router.get("/analyses/{analysis_id}/earlier-results")
 def list_earlier_results(
     analysis_id: Identifier, query: Annotated[PageQuery, Query()], caller: Viewer, parts: Parts
 ) -> Page[EarlierResult]:

@@ -6,7 +6,9 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from cropscout.errors import Code, CropScoutError
+from cropscout.packs.outline import UNSURE
 from cropscout.packs.pack import Pack
+from cropscout.v1.common_pb2 import PackReference
 
 from ..reviews.schemas import Reviewed
 from ..work.status import Status
@@ -26,7 +28,11 @@ class Failure(BaseModel):
 class PackUsed(BaseModel):
     name: str
     version: str
-    digest: str
+    digest: str = Field(description="Empty for a template, on a photo sent to be labelled")
+
+    @property
+    def reference(self) -> PackReference:
+        return PackReference(digest=self.digest) if self.digest else PackReference(name=self.name)
 
     @classmethod
     def of(cls, pack: Pack) -> Self:
@@ -59,6 +65,7 @@ class Analysis(BaseModel):
     cover: dict[str, float] | None = Field(None, description="Each label's share of the frame")
     location: Location | None = Field(None, description="From this frame alone, when analysed")
     reviewed: Reviewed | None = Field(None, description="Null until it has a review")
+    needs_review: bool = Field(False, description="Flagged or unsure, and not yet reviewed")
     warnings: list[Caution] = []
     error: Failure | None = None
     pruned_at: datetime | None = Field(None, description="When retention deleted the photo")
@@ -68,7 +75,9 @@ class Analysis(BaseModel):
 
     def with_result(self, result: Result | None) -> Self:
         warnings = self.photo.clock_cautions(self.created_at) + (result.warnings if result else [])
-        return self.model_copy(update=dict(result or ()) | {"warnings": warnings})
+        is_unsure = result and result.diagnosis and result.diagnosis.label == UNSURE
+        doubts = {"needs_review": bool(result and (warnings or is_unsure) and not self.reviewed)}
+        return self.model_copy(update=dict(result or ()) | {"warnings": warnings} | doubts)
 
     def preferred(self) -> Self:
         """With what people made of it in place of what the pack said."""

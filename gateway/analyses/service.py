@@ -17,7 +17,7 @@ from ..work.status import UNFINISHED, Status
 from . import changes, queue, retention
 from .facts import GivenPose, PhotoFacts
 from .models import AnalysisRecord, EarlierResultRecord, PhotoHold
-from .subjects import check_room, subject_of
+from .subjects import Subject, check_room, for_labelling, subject_of
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Upload:
     taken_at: datetime | None = None
     external_id: str | None = None
     pose: GivenPose | None = None
+    to_label: bool = False
 
 
 def accept(
@@ -41,10 +42,14 @@ def accept(
     sha256 = hashlib.sha256(upload.content).hexdigest()
     with parts.database.write(organization_id) as session:
         lock_organization(session, organization_id)
-        subject = subject_of(session, upload.pack, upload.trap, upload.survey)
+        subject = (
+            for_labelling(str(upload.pack))
+            if upload.to_label
+            else subject_of(session, upload.pack, upload.trap, upload.survey)
+        )
         same = sa.select(AnalysisRecord).filter_by(sha256=sha256, subject=subject.key)
         record = session.scalar(same)
-        if record and record.status != Status.FAILED and not record.pruned_at:
+        if record and not _is_owed(record, subject) and not record.pruned_at:
             return _resent(record, upload), False
         queue.check_backlog(session, parts.settings.max_backlog)
         photo_hold = retention.hold(session, organization_id, sha256, retention.UPLOAD_HOLD)
@@ -55,7 +60,7 @@ def accept(
         session.execute(sa.delete(PhotoHold).filter_by(id=photo_hold.id))
         if record := session.scalar(same.with_for_update()):
             record.pruned_at = None
-            if record.status == Status.FAILED:
+            if _is_owed(record, subject):
                 queue.enqueue(session, record, subject.pack)
             return _resent(record, upload), False
         subject_of(session, None, upload.trap, upload.survey)  # it may have gone meanwhile
@@ -77,6 +82,11 @@ def accept(
         )
         queue.enqueue(session, record, subject.pack)
         return record, True
+
+
+def _is_owed(record: AnalysisRecord, subject: Subject) -> bool:
+    """It failed, or it was only labelled and now there is a pack to run."""
+    return record.status == Status.FAILED or bool(subject.pack.digest and not record.pack.digest)
 
 
 def _resent(record: AnalysisRecord, upload: Upload) -> AnalysisRecord:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.packs.library import DEFAULT_PACK
+from cropscout.packs.library import DEFAULT_PACK, templates
 
 from ..database import Database, find
 from ..fields.layout import Layout
@@ -48,6 +48,12 @@ def subject_of(
     if pack not in (None, own):
         raise CropScoutError(Code.INVALID_REQUEST, f"pack: this {key.partition('/')[0]} uses {own}")
     return Subject(key, current_pack(session, own), ZoneInfo(zone) if zone else None)
+
+
+def for_labelling(template: str) -> Subject:
+    """Under the same key as the pack that the labels will train."""
+    pack = PackUsed(name=template, version=templates()[template].version, digest="")
+    return Subject(f"pack/{template}", pack, None)
 
 
 def check_room(session: Session, survey_id: str) -> None:

@@ -14,7 +14,7 @@ from ..pipeline import run_pipeline
 from ..work.crew import POLL_S
 from . import queue
 from .models import AnalysisRecord
-from .results import Result
+from .results import Caution, Result
 from .subjects import flight_of
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,9 @@ def work_on(
 
 
 def _analyse(parts: GatewayParts, job: AnalysisRecord) -> Result:
+    if not job.pack.digest:
+        note = Caution(code="not_analysed", message="No model has looked at this photo.")
+        return Result(findings=[], counts=None, warnings=[note])
     pack = parts.library.by_digest(job.pack.digest)
     result = run_pipeline(parts.clients, job.source, pack, for_tracking=bool(job.trap))
     if pack.manifest.aerial:

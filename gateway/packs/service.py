@@ -54,6 +54,12 @@ def shipped_versions(session: Session) -> list[PackVersion]:
     ]
 
 
+def current_versions(session: Session) -> list[PackVersion]:
+    own = map(present, session.scalars(sa.select(PackRecord).filter_by(current=True)))
+    shipped = (version for version in shipped_versions(session) if version.current)
+    return sorted([*own, *shipped], key=lambda version: version.name)
+
+
 def find_version(session: Session, name: str, version: str) -> PackVersion | None:
     if record := session.scalar(sa.select(PackRecord).filter_by(name=name, version=version)):
         return present(record)

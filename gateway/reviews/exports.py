@@ -80,7 +80,7 @@ def crop_files(parts: GatewayParts, records: Iterator[AnalysisRecord]) -> Files:
     for record in records:
         if (result := record.reviewed) is None:
             continue
-        labels = parts.library.by_digest(record.pack.digest).manifest.labels
+        labels = parts.library.outline(record.pack.reference).labels
         unnamed = {UNKNOWN, *(label.name for label in labels if label.latin == "Insecta")}
         chosen = [
             (f.label, f)

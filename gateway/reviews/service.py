@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import shapely
 from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
-from cropscout.packs.manifest import Manifest
-from cropscout.packs.outline import find_label
+from cropscout.packs.outline import Outline, find_label
 
 from ..analyses import changes
 from ..analyses.models import AnalysisRecord
@@ -36,13 +36,10 @@ def review(
             raise CropScoutError(
                 Code.CONFLICT, f"analysis {record.id} is {record.status}, with no result"
             )
-        manifest, before = (
-            parts.library.by_digest(record.pack.digest).manifest,
-            record.present().preferred(),
-        )
+        outline, before = parts.library.outline(record.pack.reference), record.present().preferred()
         reviews = [
             *(record.reviews.root if record.reviews else ()),
-            *_resolved(groups[record], record, manifest, by),
+            *_resolved(groups[record], record, outline, by),
         ]
         if len(reviews) > MAX_REVIEWS:
             raise CropScoutError(Code.CONFLICT, f"a photo holds at most {MAX_REVIEWS} reviews")
@@ -58,14 +55,13 @@ def review(
 
 def reapply(parts: GatewayParts, record: AnalysisRecord) -> None:
     if record.result and record.reviews:
-        pack = parts.library.by_digest(record.pack.digest)
         record.reviewed = apply_reviews(
-            parts.clients, pack, record.photo, record.result, record.reviews.root
+            parts, record.pack, record.photo, record.result, record.reviews.root
         )
 
 
 def _resolved(
-    wanted: Sequence[ReviewRequest], record: AnalysisRecord, manifest: Manifest, by: str
+    wanted: Sequence[ReviewRequest], record: AnalysisRecord, outline: Outline, by: str
 ) -> Iterator[Review]:
     """Each with the whole finding, so that it outlives the result."""
     shown = {finding.id: finding for finding in record.present().preferred().findings or ()}
@@ -81,7 +77,7 @@ def _resolved(
         else:
             targets = [known[item.finding]] if item.finding else [*shown.values()] or [None]
         for target in targets:
-            if finding := target and target.model_copy(update=_changes(item, record, manifest)):
+            if finding := target and target.model_copy(update=_changes(item, record, outline)):
                 shown[finding.id] = known[finding.id] = finding
                 if item.action == "remove":
                     del shown[finding.id]
@@ -90,29 +86,35 @@ def _resolved(
             )
 
 
-def _changes(item: ReviewRequest, record: AnalysisRecord, manifest: Manifest) -> dict[str, object]:
-    changed: dict[str, object] = {}
-    if item.box:
-        if manifest.task == "regions":
-            raise CropScoutError(Code.INVALID_REQUEST, "box: this pack's findings are regions")
-        x0, y0, x1, y1 = item.box
-        if not (
-            0 <= x0 < x1 <= (record.photo.width or 0) and 0 <= y0 < y1 <= (record.photo.height or 0)
-        ):
-            raise CropScoutError(
-                Code.INVALID_REQUEST, "box: it must be x0, y0, x1, y1 within the photo"
-            )
-        changed["box"] = list(item.box)
-    if item.label in manifest.kind_names:
+def _changes(item: ReviewRequest, record: AnalysisRecord, outline: Outline) -> dict[str, object]:
+    changed = _shape(item, record, outline)
+    if item.label in outline.kind_names:
         return changed | {
-            "label": next(e.name for e in manifest.labels if e.kinds),
+            "label": next(e.name for e in outline.labels if e.kinds),
             "kind": item.label,
         }
     if item.label:
         # A trap's findings may be given any species, since that is how the first ones are taught.
-        is_fixed = manifest.disease or manifest.task == "regions"
-        if is_fixed and not find_label(manifest.counted_labels, item.label):
-            choices = ", ".join(manifest.counted_names + manifest.kind_names)
+        is_fixed = outline.disease or outline.task == "regions"
+        if is_fixed and not find_label(outline.counted_labels, item.label):
+            choices = ", ".join(outline.counted_names + outline.kind_names)
             raise CropScoutError(Code.INVALID_REQUEST, f"label: it must be one of {choices}")
-        changed |= {"label": species_called(item.label, manifest.counted_labels).name, "kind": None}
+        changed |= {"label": species_called(item.label, outline.counted_labels).name, "kind": None}
     return changed
+
+
+def _shape(item: ReviewRequest, record: AnalysisRecord, outline: Outline) -> dict[str, object]:
+    if item.box and outline.task == "regions":
+        raise CropScoutError(Code.INVALID_REQUEST, "box: this pack's findings are regions")
+    # Drawn regions would overlap the pack's own, and its cover could no longer be trusted.
+    if item.polygon and (outline.task == "boxes" or record.pack.digest):
+        message = "polygon: only on a photo that was sent to be labelled, for a template of regions"
+        raise CropScoutError(Code.INVALID_REQUEST, message)
+    if (box := shapely.Polygon(item.polygon).bounds if item.polygon else item.box) is None:
+        return {}
+    (x0, y0, x1, y1), photo = box, record.photo
+    if not (0 <= x0 < x1 <= (photo.width or 0) and 0 <= y0 < y1 <= (photo.height or 0)):
+        raise CropScoutError(
+            Code.INVALID_REQUEST, "box: it must be x0, y0, x1, y1 within the photo"
+        )
+    return {"box": list(box), "polygons": [item.polygon] if item.polygon else None}

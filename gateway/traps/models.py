@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..database import JsonOf, Owned, Record, Watched
-from .schemas import Board, Temperatures, TrapSettings
+from .schemas import Board, Temperatures, TrapSettings, Trend
 
 
 class TrapRecord(Watched, Owned, Record):
@@ -13,6 +13,7 @@ class TrapRecord(Watched, Owned, Record):
 
     settings: Mapped[TrapSettings] = mapped_column(JsonOf(TrapSettings))
     board: Mapped[Board | None] = mapped_column(JsonOf(Board))
+    trend: Mapped[Trend | None] = mapped_column(JsonOf(Trend))
     last_reading_at: Mapped[datetime | None]
     temperatures: Mapped[Temperatures | None] = mapped_column(JsonOf(Temperatures), deferred=True)
 

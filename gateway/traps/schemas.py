@@ -58,9 +58,25 @@ class Catch(BaseModel):
     board_returned: bool
 
 
+class Trend(BaseModel):
+    """The fortnight up to a trap's last reading."""
+
+    species: Named | None = Field(description="Null for all insects")
+    end: datetime.date
+    catches: list[Rounded | None] = Field(description="By night, oldest first; null in a gap")
+    direction: Literal["rising", "steady", "falling"] | None = Field(
+        description="Null until each week has a reading"
+    )
+
+    @property
+    def last_week(self) -> float:
+        return sum(filter(None, self.catches[-7:]))
+
+
 class Trap(TrapSettings):
     id: str
     board: Board | None
+    trend: Trend | None = Field(description="It follows a reading by a second or two")
     last_reading_at: datetime.datetime | None
     target_is_taught: bool | None = Field(description="Null with no target")
     needs_new_board: bool
@@ -71,7 +87,7 @@ class Trap(TrapSettings):
     def as_feature(self) -> dict[str, object]:
         place = self.position
         point = place and {"type": "Point", "coordinates": [place.longitude, place.latitude]}
-        properties = self.model_dump(mode="json", exclude={"position"})
+        properties = self.model_dump(mode="json", exclude={"position", "trend"})
         return {"type": "Feature", "id": self.id, "geometry": point, "properties": properties}
 
 

@@ -33,7 +33,7 @@ def present(trap: TrapRecord, known: list[Label]) -> Trap:
         **dict(settings),
         **{
             name: getattr(trap, name)
-            for name in ("id", "board", "last_reading_at", "created_at", "updated_at")
+            for name in ("id", "board", "trend", "last_reading_at", "created_at", "updated_at")
         },
         target_is_taught=find_label(known, settings.target) is not None
         if settings.target

@@ -41,13 +41,12 @@ class Ground:
         return complex(*self._projection(position.longitude, position.latitude))
 
     def to_degrees(self, shapes: Floats | list[BaseGeometry]) -> Floats:
-        """Valid, and wound as RFC 7946 asks."""
+        """Valid polygons, with no stray lines, and wound as RFC 7946 asks."""
         moved = shapely.transform(
             shapes, lambda xy: np.c_[self._projection(xy[:, 0], xy[:, 1], inverse=True)]
         )
-        return np.asarray(
-            shapely.orient_polygons(shapely.set_precision(shapely.make_valid(moved), DEGREE_GRID))
-        )
+        areas = shapely.make_valid(moved, method="structure", keep_collapsed=False)
+        return np.asarray(shapely.orient_polygons(shapely.set_precision(areas, DEGREE_GRID)))
 
     def footprint(self, corners: Floats) -> str:
         """GeoJSON that starts at the first corner."""

@@ -11,7 +11,7 @@ from cropscout.gateway.teaching.models import TeachingRecord
 from cropscout.gateway.traps.models import TrapRecord
 from deploy.stack.process import free_port
 
-from ..helpers import changed, eventually, new_survey, new_trap, problem, upload
+from ..helpers import changed, eventually, new_survey, new_trap, new_user, problem, upload
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
 BODIES = {
@@ -25,6 +25,7 @@ BODIES = {
     ("PUT", "/v1/traps/{trap_id}"): {"json": {"name": "b", "timezone": "UTC"}},
     ("POST", "/v1/traps/{trap_id}/events"): {"json": {"kind": "lure_change"}},
     ("POST", "/v1/traps/{trap_id}/temperatures"): {"json": []},
+    ("PATCH", "/v1/users/{user_id}"): {"json": {"role": "viewer"}},
 }
 # These find their record, and then refuse for a reason of their own.
 REFUSED = {
@@ -55,6 +56,7 @@ def owned(api, pack, server):
     with closing(Database.open(server.settings())) as database, database.write(EVERYONE) as session:
         owner = session.get(TrapRecord, trap).organization_id
         session.add(teaching := TeachingRecord(organization_id=owner, pack="a", status="done"))
+    analysis = upload(api, pack="private").json()
     yield {
         "trap_id": trap,
         "event_id": event.json()["id"],
@@ -66,7 +68,9 @@ def owned(api, pack, server):
         "field_id": survey["field"],
         "survey_id": survey["id"],
         "flight_id": new_survey(api, "soy-field", survey["field"])["id"],
-        "analysis_id": upload(api, pack="private").json()["id"],
+        "analysis_id": analysis["id"],
+        "finding_id": analysis["findings"][0]["id"],
+        "user_id": new_user(api, "member")["id"],
         "key_id": api.post("/v1/keys", json={"name": "spare"}).json()["id"],
         "name": "private",
         "version": "77",
@@ -137,7 +141,7 @@ def test_the_same_photo_in_two_organizations_is_two_photos(api, new_organization
 def test_a_viewer_changes_nothing_and_a_member_administers_nothing(api, operations, owned):
     viewer, member = with_role(api, "viewer")[0], with_role(api, "member")[0]
     for method, path in operations:
-        administers = path.startswith(("/v1/keys", "/v1/webhooks")) or (
+        administers = path.startswith(("/v1/keys", "/v1/users", "/v1/webhooks")) or (
             path.startswith("/v1/packs") and method != "GET"
         )
         if method != "GET" or administers:

@@ -1,10 +1,13 @@
+import csv
 import hashlib
+import io
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from cropscout.gateway.analyses.examples import ANALYSIS
 from cropscout.gateway.analyses.models import AnalysisRecord
@@ -234,3 +237,16 @@ def test_pruning_keeps_results_and_resending_restores_the_photo(api, server):
     assert api.get(url).json()["findings"] == analysis["findings"]
     assert upload(api, content).json()["pruned_at"] is None
     assert api.get(f"{url}/original").content == content
+
+
+def test_the_export_has_every_photo_that_matches_once_however_many_pages_it_takes(api):
+    tiny = saved(Image.new("RGB", (32, 32)))
+    for n in range(52):
+        at = f"2026-07-01T06:{n:02}+08:00"
+        last = upload(api, tiny + bytes([n]), f"={n}.jpg", wait=n == 51, taken_at=at)
+    finished(api, last.json()["id"])
+    export = api.get("/v1/analyses.csv", params={"taken_from": "2026-06-30T22:01Z"})
+    rows = list(csv.DictReader(io.StringIO(export.content.decode("utf-8-sig"))))
+    assert [row["photo"] for row in rows] == [f"'={n}.jpg" for n in range(51, 0, -1)]
+    assert (rows[0]["taken_at"], rows[0]["warnings"]) == ("2026-07-01T06:51:00+08:00", "too_dark")
+    assert "\ufeff" not in export.content.decode("utf-8-sig")

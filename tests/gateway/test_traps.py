@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from cropscout.gateway.traps.trend import direction_of
 from cropscout.photos import Photo, encode_jpeg
 
 from ..helpers import (
@@ -206,3 +207,25 @@ def test_deleting_a_trap_takes_its_photos_and_its_key(api):
     api.delete(f"/v1/traps/{trap['id']}").raise_for_status()
     assert api.get("/v1/analyses").json()["items"] == []
     assert len(api.get("/v1/keys").json()["items"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "direction"),
+    [(4, 6, "rising"), (6, 4, "falling"), (20, 22, "steady"), (0, 0.2, "steady"), (None, 9, None)],
+)
+def test_a_trend_compares_the_mean_night_of_two_weeks(before, after, direction):
+    assert direction_of([before] * 7 + [None, *[after] * 6]) == direction
+
+
+def test_a_traps_trend_follows_its_readings(api):
+    trap = new_trap(api, target="CNAPME")
+    for day in range(1, 15):
+        count = {"kind": "count", "at": f"2026-07-{day:02}T06:00", "counts": {"CNAPME": day}}
+        api.post(f"/v1/traps/{trap['id']}/events", json=count).raise_for_status()
+
+    def settled():
+        trend = api.get(f"/v1/traps/{trap['id']}").json()["trend"]
+        return trend and trend["end"] == "2026-07-13" and trend
+
+    trend = eventually(settled)
+    assert (trend["catches"], trend["direction"]) == ([*range(1, 15)], "rising")

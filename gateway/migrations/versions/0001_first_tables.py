@@ -56,7 +56,7 @@ def upgrade() -> None:
         "INSERT INTO organizations (id, name, created_at, updated_at) VALUES"
         " ('00000000-0000-0000-0000-000000000000', 'default', CURRENT_TIMESTAMP, CURRENT_TIMESTAMP)"
     )
-    for create in (_traps, _fields, _keys_and_packs, _analyses, _alerts, _webhooks):
+    for create in (_traps, _fields, _users, _keys_and_packs, _analyses, _alerts, _webhooks):
         create()
 
 
@@ -65,6 +65,7 @@ def _traps() -> None:
         "traps",
         _required("settings", sa.Text),
         _optional("board", sa.Text),
+        _optional("trend", sa.Text),
         _optional("last_reading_at", _TIME),
         _optional("temperatures", sa.Text),
         _optional("unchecked"),
@@ -104,6 +105,22 @@ def _fields() -> None:
         _required("geojson", sa.Text),
         _required("png", sa.LargeBinary),
         sa.UniqueConstraint("survey_id"),
+    )
+
+
+def _users() -> None:
+    _owned(
+        "users",
+        *map(_required, ("name", "folded_name", "role", "password_hash")),
+        sa.UniqueConstraint("folded_name"),
+    )
+    _owned(
+        "sign_ins",
+        _link("user_id", "users", "CASCADE"),
+        _required("secret_sha256"),
+        _required("expires_at", _TIME),
+        sa.UniqueConstraint("secret_sha256"),
+        sa.Index(None, "user_id"),
     )
 
 
@@ -152,11 +169,18 @@ def _analyses() -> None:
         *(_optional(name, sa.Text) for name in ("catch", "error", "result", "reviews", "reviewed")),
         *(_required(name, _TIME) for name in ("taken_at", "queued_at")),
         _optional("pruned_at", _TIME),
+        _required("needs_review", sa.Boolean),
+        _optional("least_certainty", sa.Double),
         _required("turn", sa.BigInteger),
         _required("trace", sa.JSON),
         *(_required(name, sa.LargeBinary) for name in ("reading", "history")),
         sa.UniqueConstraint("organization_id", "sha256", "subject"),
-        sa.Index(None, "organization_id", "created_at", "id"),
+        sa.Index(
+            "ix_analyses_listed",
+            *("organization_id", "created_at", "id"),
+            *("taken_at", "subject", "pack_name", "status", "needs_review"),
+        ),
+        sa.Index(None, "organization_id", "pack_name", "least_certainty"),
         sa.Index(None, "organization_id", "updated_at"),
         sa.Index(None, "organization_id", "external_id"),
         sa.Index(None, "status", "turn"),

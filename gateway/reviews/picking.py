@@ -1,0 +1,45 @@
+"""Choose the findings that a person should look at next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from ..analyses.models import AnalysisRecord
+from ..analyses.results import Finding
+
+
+@dataclass(frozen=True)
+class Pick:
+    record: AnalysisRecord
+    finding: Finding
+
+
+def least_certain(session: Session, where: sa.ColumnElement[bool], count: int) -> list[Pick]:
+    """They all lie on the `count` photos whose own least certain finding is lowest."""
+    order = AnalysisRecord.least_certainty.asc()
+    return _first(session, where, order, count, lambda finding: finding.certainty)
+
+
+def largest(session: Session, where: sa.ColumnElement[bool], count: int) -> list[Pick]:
+    """Of the latest photos. These are the ones that can be told to a species."""
+
+    def smallness(finding: Finding) -> float:
+        x0, y0, x1, y1 = finding.box
+        return -(x1 - x0) * (y1 - y0)
+
+    return _first(session, where, AnalysisRecord.created_at.desc(), count, smallness)
+
+
+def _first(
+    session: Session,
+    where: sa.ColumnElement[bool],
+    photo_order: sa.UnaryExpression[object],
+    count: int,
+    key: Callable[[Finding], float],
+) -> list[Pick]:
+    photos = sa.select(AnalysisRecord).where(where, AnalysisRecord.least_certainty.is_not(None))
+    records = session.scalars(photos.order_by(photo_order).limit(count))
+    picks = [Pick(record, finding) for record in records for finding in record.unchecked()]
+    return sorted(picks, key=lambda pick: key(pick.finding))[:count]

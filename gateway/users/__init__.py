@@ -1,0 +1,1 @@
+"""The people who use the console, and their sign-ins."""

@@ -1,0 +1,66 @@
+"""Make, change and delete users."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from cropscout.errors import Code, CropScoutError
+
+from ..accounts.roles import Role
+from ..accounts.service import lock_organization
+from ..database import EVERYONE, Database, find
+from .models import SignInRecord, UserRecord
+from .passwords import hash_password, normalised
+from .schemas import UserChange, UserRequest
+
+
+def folded(name: str) -> str:
+    return normalised(name).strip().casefold()
+
+
+def named(database: Database, name: str) -> UserRecord | None:
+    with database.read(EVERYONE) as session:
+        return session.scalar(sa.select(UserRecord).filter_by(folded_name=folded(name)))
+
+
+def has_users(database: Database) -> bool:
+    with database.read(EVERYONE) as session:
+        return session.scalar(sa.select(UserRecord.id).limit(1)) is not None
+
+
+def create(database: Database, organization_id: str, wanted: UserRequest) -> UserRecord:
+    user = UserRecord(name=wanted.name, folded_name=folded(wanted.name), role=wanted.role)
+    user.password_hash = hash_password(wanted.password)
+    try:
+        with database.write(organization_id) as session:
+            session.add(user)
+    except sa.exc.IntegrityError as error:
+        raise CropScoutError(Code.CONFLICT, "that name is taken") from error
+    return user
+
+
+def change(
+    database: Database, organization_id: str, user_id: str, wanted: UserChange
+) -> UserRecord:
+    password_hash = wanted.password and hash_password(wanted.password)
+    with database.write(organization_id) as session:
+        lock_organization(session, organization_id)
+        user = find(session, UserRecord, user_id, lock=True)
+        if wanted.role and wanted.role != user.role:
+            _keep_an_admin(session, user)
+            user.role = wanted.role
+        if password_hash:
+            user.password_hash = password_hash
+            session.execute(sa.delete(SignInRecord).filter_by(user_id=user.id))
+    return user
+
+
+def delete(database: Database, organization_id: str, user_id: str) -> None:
+    with database.write(organization_id) as session:
+        lock_organization(session, organization_id)
+        _keep_an_admin(session, user := find(session, UserRecord, user_id))
+        session.delete(user)
+
+
+def _keep_an_admin(session: Session, leaving: UserRecord) -> None:
+    if session.scalars(sa.select(UserRecord.id).filter_by(role=Role.ADMIN)).all() == [leaving.id]:
+        raise CropScoutError(Code.CONFLICT, "this is the last admin; make another first")

@@ -1,0 +1,1 @@
+"""The console. Its pages only read; its scripts change things through the REST API."""

@@ -1,0 +1,59 @@
+"""A field's progress, as the curves that pages draw."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal, get_args
+
+from ..surveys.schemas import Progress, Summary
+from .charts import Chart
+
+Measure = Literal["disease_index", "severity"]
+
+
+@dataclass(frozen=True)
+class Dot:
+    date: date
+    value: float
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Curve:
+    pack: str
+    measure: Measure
+    dots: list[Dot]
+    audpc: float | None
+    chart: Chart
+
+    @property
+    def dates(self) -> list[date]:
+        """Those of the surveys, as far as their names fit beside each other."""
+        named = [self.dots[0].date]
+        for dot in self.dots:
+            if (dot.date - named[-1]).days > self.chart.days / 6:
+                named.append(dot.date)
+        return named
+
+
+def curves_of(progress: Progress) -> list[Curve]:
+    curves = []
+    for measure in get_args(Measure):
+        dots = [
+            dot for point in progress.points if (dot := _dot(point.date, point.summary, measure))
+        ]
+        if dots:
+            margin = timedelta(1 + (dots[-1].date - dots[0].date).days // 20)
+            tops = (dot.interval[1] if dot.interval else dot.value for dot in dots)
+            chart = Chart.around([dots[0].date - margin, dots[-1].date + margin], tops)
+            curves.append(
+                Curve(progress.pack, measure, dots, getattr(progress.audpc, measure), chart)
+            )
+    return curves
+
+
+def _dot(day: date, summary: Summary, measure: Measure) -> Dot | None:
+    index, mean = summary.disease_index, summary.severity
+    if measure == "disease_index":
+        return None if index is None else Dot(day, index, None)
+    interval = (mean.low or 0, mean.high) if mean and mean.high is not None else None
+    return mean and Dot(day, mean.percent, interval)

@@ -1,0 +1,70 @@
+"""Numbers, dates, names and cards, as the templates of one language write them."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from typing import Any
+
+from babel import Locale, dates, lists, numbers
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from cropscout.packs.outline import Named, Outline
+
+from ..database import now
+
+NOTHING = "\N{EN DASH}"
+
+
+def filters(language: str) -> Mapping[str, Callable[..., Any]]:
+    locale = Locale.parse(language)
+
+    def number(value: float | None, decimals: int = 1) -> str:
+        pattern = f"#,##0.{'#' * decimals}".rstrip(".")
+        return NOTHING if value is None else numbers.format_decimal(value, pattern, locale)
+
+    def percent(value: float | None, decimals: int = 1) -> str:
+        return NOTHING if value is None else f"{number(value, decimals)}%"
+
+    def day(value: date, with_year: bool = True) -> str:
+        return dates.format_skeleton("yMMMd" if with_year else "MMMd", value, locale=locale)
+
+    def moment(value: datetime) -> str:
+        """On the clock of its own offset."""
+        return f"{day(value.date())} {value:%H:%M}"
+
+    def ago(value: datetime) -> str:
+        return dates.format_timedelta(
+            value - now(), threshold=1.5, add_direction=True, locale=locale
+        )
+
+    def called(thing: Named) -> str:
+        return (
+            (thing.chinese if language == "zh_CN" else None)
+            or thing.english
+            or getattr(thing, "name", "")
+        )
+
+    def summary(outline: Outline) -> str:
+        """A manifest describes itself in one language, but names its labels in both."""
+        names = [
+            called(kind) for label in outline.counted_labels for kind in label.kinds or [label]
+        ]
+        return (
+            outline.description if language == "en" else lists.format_list(names[:8], locale=locale)
+        )
+
+    return {f.__name__: f for f in (number, percent, day, moment, ago, called, summary, card)}
+
+
+def card(markdown: str) -> Markup:
+    """Below its title. Anyone may have written it, so it gets no HTML or pictures."""
+    parser = MarkdownIt("js-default").disable("image")
+    tokens = parser.parse(markdown)
+    tokens = tokens[3:] if tokens and tokens[0].tag == "h1" else tokens
+    for token in tokens:
+        token.attrs.pop("style", None)
+        token.tag = "h2" if token.tag == "h1" else token.tag
+        for link in token.children or ():
+            if not str(link.attrGet("href")).startswith(("https://", "http://")):
+                link.attrs.pop("href", None)  # it leads into a repository, and not to this server
+    return Markup(parser.renderer.render(tokens, parser.options, {}))

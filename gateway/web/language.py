@@ -1,0 +1,34 @@
+"""The console's languages. English is the text in the templates, and zh_CN.po translates it."""
+
+import io
+from pathlib import Path
+
+from babel import negotiate_locale
+from babel.messages.mofile import write_mo
+from babel.messages.pofile import read_po
+from babel.support import NullTranslations, Translations
+from fastapi import Request
+
+LANGUAGES = {"en": "English", "zh_CN": "中文"}
+COOKIE = "cropscout_language"
+
+
+def language_of(request: Request) -> str:
+    """The one that the user picked, or else the browser's."""
+    wishes = [
+        request.cookies.get(COOKIE, ""),
+        *request.headers.get("accept-language", "").split(","),
+    ]
+    chosen = negotiate_locale(
+        (wish.strip()[:2] for wish in wishes), LANGUAGES, aliases={"zh": "zh_CN"}
+    )
+    return chosen if chosen in LANGUAGES else "en"
+
+
+def translations(language: str) -> NullTranslations:
+    if language == "en":
+        return NullTranslations()
+    compiled = io.BytesIO()
+    with Path(__file__).with_name(f"{language}.po").open("rb") as source:
+        write_mo(compiled, read_po(source))
+    return Translations(io.BytesIO(compiled.getvalue()))

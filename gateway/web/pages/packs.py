@@ -1,0 +1,29 @@
+"""Packs and templates, and each pack's card."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from cropscout.packs.library import templates
+
+from ...dependencies import Identifier, Parts, Viewer
+from ...packs import routes as api
+from ...paging import PageQuery
+from ..rendering import render
+
+router = APIRouter()
+
+
+@router.get("/packs")
+def show_packs(
+    query: Annotated[PageQuery, Query()], request: Request, caller: Viewer, parts: Parts
+) -> Response:
+    page = api.list_packs(query, caller, parts)
+    return render(request, "packs", page=page, templates=templates().values())
+
+
+@router.get("/packs/{name}/{version}")
+def show_pack(
+    name: Identifier, version: Identifier, request: Request, caller: Viewer, parts: Parts
+) -> Response:
+    return render(request, "pack", pack=api.get_pack(name, version, caller, parts))

@@ -1,0 +1,59 @@
+"""One's own account, and for admins the users, keys and webhooks."""
+
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Query, Request, Response
+
+from ...accounts.models import ApiKey, Organization
+from ...accounts.schemas import Key
+from ...database import find
+from ...dependencies import Admin, Identifier, Parts, Viewer
+from ...paging import PageQuery, read_page
+from ...users.routes import list_users
+from ...webhooks.models import WebhookRecord
+from ...webhooks.routes import DeliveryQuery, list_deliveries, list_webhooks
+from ...webhooks.schemas import EventType
+from ..rendering import render
+
+router = APIRouter()
+Paged = Annotated[PageQuery, Query()]
+
+
+@router.get("/account")
+def show_account(request: Request, caller: Viewer, parts: Parts) -> Response:
+    with parts.database.read(caller.organization_id) as session:
+        organization = find(session, Organization, caller.organization_id)
+    return render(request, "account", organization=organization.name)
+
+
+@router.get("/users")
+def show_users(query: Paged, request: Request, caller: Admin, parts: Parts) -> Response:
+    return render(request, "users", page=list_users(query, caller, parts))
+
+
+@router.get("/keys")
+def show_keys(query: Paged, request: Request, caller: Admin, parts: Parts) -> Response:
+    """A trap's key is on its own page."""
+    with parts.database.read(caller.organization_id) as session:
+        page = read_page(session, ApiKey, ApiKey.trap_id.is_(None), query, Key.model_validate)
+    return render(request, "keys", page=page)
+
+
+@router.get("/webhooks")
+def show_webhooks(query: Paged, request: Request, caller: Admin, parts: Parts) -> Response:
+    page = list_webhooks(query, caller, parts)
+    return render(request, "webhooks", page=page, events=get_args(EventType))
+
+
+@router.get("/webhooks/{webhook_id}")
+def show_deliveries(
+    webhook_id: Identifier,
+    query: Annotated[DeliveryQuery, Query()],
+    request: Request,
+    caller: Admin,
+    parts: Parts,
+) -> Response:
+    with parts.database.read(caller.organization_id) as session:
+        webhook = find(session, WebhookRecord, webhook_id)
+    page = list_deliveries(webhook_id, query, caller, parts)
+    return render(request, "deliveries", webhook=webhook, page=page)

@@ -1,0 +1,152 @@
+"""The list of traps, one trap's season, and setting up its camera."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import NonNegativeInt
+from sqlalchemy.orm import Session
+
+from cropscout.packs.outline import Label
+
+from ...alerts.models import RuleRecord
+from ...analyses.models import AnalysisRecord
+from ...database import find
+from ...dependencies import Identifier, Member, Parts, Viewer
+from ...parts import GatewayParts
+from ...traps.hauls import night_of
+from ...traps.models import EventRecord, TrapRecord
+from ...traps.schemas import Series, SeriesQuery, TrapSettings
+from ...traps.series import trace_series
+from ...traps.service import is_silent, needs_new_board, present
+from ...traps.species import known_species, species_called
+from ..charts import Chart
+from ..choices import current_outlines, listed_species
+from ..queries import Filters
+from ..rendering import render
+from ..tiles import latest_tiles
+
+router = APIRouter()
+TRAPS_A_PAGE, STRIP_PHOTOS, LOG_EVENTS = 50, 16, 6
+
+
+class TrapFilters(Filters):
+    name: str = ""
+    state: Literal["silent", "full"] | None = None
+    skip: NonNegativeInt = 0
+
+    def admits(self, trap: TrapRecord) -> bool:
+        has_state = not self.state or {"silent": is_silent, "full": needs_new_board}[self.state](
+            trap
+        )
+        return has_state and self.name.casefold() in trap.settings.name.casefold()
+
+
+class SeriesFilters(Filters, SeriesQuery):
+    pass
+
+
+@dataclass(frozen=True)
+class Threshold:
+    rule: RuleRecord
+    height: float  # on the chart: its even share of one bar
+
+
+@router.get("/traps")
+def show_traps(
+    filters: Annotated[TrapFilters, Query()], request: Request, caller: Viewer, parts: Parts
+) -> Response:
+    with parts.database.read(caller.organization_id) as session:
+        found = [*filter(filters.admits, session.scalars(sa.select(TrapRecord)))]
+        found.sort(key=lambda trap: trap.settings.name.casefold())
+        end = filters.skip + TRAPS_A_PAGE
+        return render(
+            request,
+            "traps",
+            filters=filters,
+            traps=[present(trap, []) for trap in found[filters.skip : end]],
+            next_skip=end if end < len(found) else None,
+            defaults=TrapSettings.model_construct(name="", timezone=""),
+            **_form_choices(parts, session),
+        )
+
+
+@router.get("/traps/{trap_id}")
+def show_trap(
+    trap_id: Identifier,
+    filters: Annotated[SeriesFilters, Query()],
+    request: Request,
+    caller: Viewer,
+    parts: Parts,
+) -> Response:
+    with parts.database.read(caller.organization_id) as session:
+        trap = find(session, TrapRecord, trap_id)
+        known = known_species(parts, session, trap.settings.pack)
+        series = trace_series(parts, session, trap, filters)
+        bar_days = 7 if filters.period == "week" else 1
+        thresholds = _thresholds(session, trap, series, known, bar_days)
+        own = AnalysisRecord.trap == trap.id
+        events = sa.select(EventRecord).filter_by(trap_id=trap.id).order_by(EventRecord.at.desc())
+        return render(
+            request,
+            "trap",
+            trap=present(trap, known),
+            zone=ZoneInfo(trap.settings.timezone),
+            filters=filters,
+            series=series,
+            changes=[(night_of(each.at, trap.settings), each) for each in series.changes],
+            thresholds=thresholds,
+            bar_days=bar_days,
+            chart=_chart(series, thresholds, bar_days),
+            known=known,
+            tiles=latest_tiles(parts, session, own, STRIP_PHOTOS, by=AnalysisRecord.taken_at),
+            events=session.scalars(events.limit(LOG_EVENTS)).all(),
+            **_form_choices(parts, session),
+        )
+
+
+@router.get("/traps/{trap_id}/setup")
+def show_trap_setup(
+    trap_id: Identifier, request: Request, caller: Member, parts: Parts
+) -> Response:
+    with parts.database.read(caller.organization_id) as session:
+        trap = find(session, TrapRecord, trap_id)
+        tiles = latest_tiles(parts, session, AnalysisRecord.trap == trap.id, 1)
+        return render(request, "trap_setup", trap=present(trap, []), tiles=tiles)
+
+
+def _form_choices(parts: GatewayParts, session: Session) -> dict[str, object]:
+    packs = [outline for outline in current_outlines(parts, session) if outline.counts_insects]
+    labels = [*listed_species(), *(label for pack in packs for label in pack.counted_labels)]
+    return {"packs": packs, "species": {label.name: label for label in labels}.values()}
+
+
+def _thresholds(
+    session: Session, trap: TrapRecord, series: Series, known: list[Label], bar_days: int
+) -> list[Threshold]:
+    """Of the rules that watch this trap for the species on the chart."""
+
+    def watched(rule: RuleRecord) -> str | None:
+        name = rule.species or trap.settings.target
+        return name and species_called(name, known).name
+
+    rules = sa.select(RuleRecord).filter_by(kind="catches")
+    return [
+        Threshold(rule, (rule.threshold or 0) * bar_days / rule.days)
+        for rule in session.scalars(
+            rules.where(RuleRecord.trap.is_(None) | (RuleRecord.trap == trap.id))
+        )
+        if watched(rule) == (series.species and series.species.name) and series.total is not None
+    ]
+
+
+def _chart(series: Series, thresholds: list[Threshold], bar_days: int) -> Chart:
+    points, hatches = series.points, [peak.hatch.last for peak in series.peaks if peak.hatch]
+    end = points[-1].date + timedelta(bar_days - 1)
+    # A lone bar would fill the chart.
+    dates = [points[0].date, end - timedelta(13), end, *hatches]
+    catches = [point.all_insects if series.total is None else point.catch for point in points]
+    return Chart.around(dates, [4, *catches, *(each.height for each in thresholds)])

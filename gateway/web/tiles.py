@@ -1,0 +1,68 @@
+"""A photo as a list shows it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from cropscout.packs.outline import Named, Outline
+
+from ..analyses.models import AnalysisRecord
+from ..analyses.schemas import Analysis
+from ..analyses.searching import place_names
+from ..parts import GatewayParts
+from .choices import labels_of
+
+
+@dataclass(frozen=True)
+class Tile:
+    analysis: Analysis  # as reviewed
+    place: str | None  # its trap or field
+    outline: Outline
+
+    @property
+    def labels(self) -> dict[str, Named]:
+        return labels_of(self.outline)
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """A class of pictures.css for each label. The plant itself stays in the background."""
+        hosts = self.outline.names_of("host")
+        others = [name for name in self.labels if name not in hosts]
+        others.sort(key=lambda name: bool(getattr(self.labels[name], "kinds", None)))
+        return {name: f"c{n % 5}" for n, name in enumerate(others)} | dict.fromkeys(hosts, "host")
+
+    @property
+    def shown_labels(self) -> list[str]:
+        return sorted({finding.kind or finding.label for finding in self.analysis.findings or ()})
+
+    @property
+    def damage_percent(self) -> float:
+        cover = self.analysis.cover or {}
+        return 100 * sum(cover[label] for label in self.outline.names_of("damage"))
+
+
+def tiles_of(parts: GatewayParts, session: Session, analyses: Iterable[Analysis]) -> list[Tile]:
+    shown = [analysis.preferred() for analysis in analyses]
+    places = place_names(session, shown)
+    return [
+        Tile(
+            each,
+            places.get(each.trap or each.survey),
+            parts.library.outline(each.pack.reference),
+        )
+        for each in shown
+    ]
+
+
+def latest_tiles(
+    parts: GatewayParts,
+    session: Session,
+    where: sa.ColumnElement[bool],
+    count: int,
+    by: InstrumentedAttribute[datetime] = AnalysisRecord.created_at,
+) -> list[Tile]:
+    rows = sa.select(AnalysisRecord).where(where).order_by(by.desc())
+    return tiles_of(parts, session, map(AnalysisRecord.present, session.scalars(rows.limit(count))))
