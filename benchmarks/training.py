@@ -25,7 +25,7 @@ from . import speed
 
 COCO_FILE = "_annotations.coco.json"
 GOAL_AP50 = 0.80
-COMPACT_MINUTES = (1, 1.25, 1.5, 2, 3)
+COMPACT_MINUTES = (1.25, 1.5, 2, 3)
 PEER_MULTIPLES = (2, 4)  # of compact's time
 
 

@@ -23,6 +23,7 @@ from .networks import CROP_PX, Classifier, Detector, Segmenter, Trunk
 
 STAGE_ONE_SHARE = 0.78
 CALIBRATION_BATCHES = 16
+BATCH_SPAN_PX = 2240  # a batch of small scenes has more of them
 
 
 @dataclass(frozen=True)
@@ -48,27 +49,22 @@ def _train_deep(job: Job, fields: dict[str, Any]) -> dict[str, Trained]:
     sources = load_sources(job, fields["working_pixels"])
     draw = partial(CloseUps(sources, job.outline).draw, deep.SCENE_PX, 1.0)
     lesson = Lesson(draw, deep.detection_loss, 8, Pace(2e-3, 0.2))
-    detector, fields = (
-        deep.DeepDetector(len(job.data.labels)),
-        fields | {"max_overlap": deep.MAX_OVERLAP},
-    )
+    detector = deep.DeepDetector(len(job.data.labels))
+    fields = fields | {"max_overlap": deep.MAX_OVERLAP}
     return {"detector": _learn(job, "detector", detector, lesson, fields)[0]}
 
 
 def _train_two_stages(job: Job, fields: dict[str, Any]) -> dict[str, Trained]:
     sources = load_sources(job, fields["working_pixels"])
-    scenes = adapting.OverlaidScenes(sources) if job.parent else Scenes(sources)
+    scenes, side_px = Scenes(sources), stage_one.scene_px_for(sources)
     if job.plan.any_board:
-        scenes = AnyBoardScenes(sources, job)
-    draw, pace = (
-        partial(scenes.draw, stage_one.SCENE_PX, 1.0),
-        Pace(4e-3, time_share=STAGE_ONE_SHARE),
-    )
-    lesson = Lesson(draw, stage_one.detection_loss, 10, pace)
-    detector, fields = (
-        Detector(Trunk(), len(job.data.labels)),
-        fields | {"max_overlap": stage_two.MAX_OVERLAP},
-    )
+        scenes, side_px = AnyBoardScenes(sources, job), stage_one.SCENE_PX
+    elif job.parent:
+        scenes, side_px = adapting.OverlaidScenes(sources), stage_one.SCENE_PX
+    draw, pace = partial(scenes.draw, side_px, 1.0), Pace(4e-3, time_share=STAGE_ONE_SHARE)
+    lesson = Lesson(draw, stage_one.detection_loss, BATCH_SPAN_PX // side_px, pace)
+    detector = Detector(Trunk(), len(job.data.labels))
+    fields = fields | {"max_overlap": stage_two.MAX_OVERLAP}
     first, share = _learn(job, "detector", detector, lesson, fields)
     return {"detector": first, "classifier": _train_classifier(job, detector, scenes, share)}
 

@@ -1,5 +1,7 @@
 """What the detector is asked to predict at each cell, and its loss."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,26 +11,39 @@ from torchvision.ops import complete_box_iou_loss
 from cropscout.arrays import Floats, Indices, Mask
 from cropscout.boxes import centres, iou
 
-from ..scenes import Scene
+from ..scenes import Scene, Source
 from .networks import STRIDE_PX, Detector, cell_centres, logits_for
 
 SCENE_PX = 224
-_CELLS = cell_centres(SCENE_PX // STRIDE_PX, SCENE_PX // STRIDE_PX).numpy()
+LEAST_SCENE_PX = 128
+
+
+def scene_px_for(sources: list[Source]) -> int:
+    """Twice a long target. Small scenes hold less bare ground, and so teach more in a second."""
+    xyxy = np.concatenate([source.boxes.xyxy * source.to_working for source in sources])
+    long_px = np.quantile((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1), 0.95)
+    return int(np.clip(np.ceil(2 * long_px / 32) * 32, LEAST_SCENE_PX, SCENE_PX))
+
+
+@cache
+def _cells(side_px: int) -> Floats:
+    return cell_centres(side_px // STRIDE_PX, side_px // STRIDE_PX).numpy()
 
 
 def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
     """For each cell: the class it should find or -1, that target's box, and whether it counts."""
-    classes, xyxy = np.full(len(_CELLS), -1), np.zeros((len(_CELLS), 4), np.float32)
+    cells = _cells(len(scene.pixels))
+    classes, xyxy = np.full(len(cells), -1), np.zeros((len(cells), 4), np.float32)
     if len(scene.boxes):
         boxes = scene.boxes.xyxy
         sides = boxes[:, 2:] - boxes[:, :2]
         radii = (sides * 0.27).clip(0.85 * STRIDE_PX, 2.2 * STRIDE_PX)
-        distances = np.square((_CELLS[:, None] - centres(boxes)) / radii).sum(axis=-1)
+        distances = np.square((cells[:, None] - centres(boxes)) / radii).sum(axis=-1)
         nearest = distances.argmin(axis=1)
         classes = np.where(distances.min(axis=1) <= 1, scene.boxes.classes[nearest], -1)
         xyxy = boxes[nearest]
     low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
-    inside: Mask = (_CELLS[:, None] >= low) & (_CELLS[:, None] <= high)
+    inside: Mask = (cells[:, None] >= low) & (cells[:, None] <= high)
     ignored = np.any(inside.all(axis=-1), axis=1)
     return classes, xyxy, (classes >= 0) | ~ignored
 
