@@ -34,6 +34,7 @@ RECIPES = {
             "boxes",
             "darknet53",
             ("dropblock", "diou-nms"),
+            export_s=18,
         ),
         Recipe(
             "dbtnet",
@@ -41,6 +42,7 @@ RECIPES = {
             "boxes",
             "resnet101",
             ("bilinear", "grouping-loss"),
+            export_s=26,
         ),
         Recipe(
             "cascade-rcnn",
@@ -48,14 +50,18 @@ RECIPES = {
             "boxes",
             "resnet101",
             ("ohem", "giou"),
+            export_s=22,
         ),
-        Recipe("retinanet", "RetinaNet, the baseline of Han et al.", "boxes", "resnet101"),
+        Recipe(
+            "retinanet", "RetinaNet, the baseline of Han et al.", "boxes", "resnet101", export_s=22
+        ),
         Recipe(
             "fcos-cbam",
             "FCOS with CBAM attention and CIoU (Ding et al.)",
             "boxes",
             "resnet50",
             ("cbam", "ciou", "sgd"),
+            export_s=22,
         ),
         Recipe(
             "faster-rcnn-rs",
@@ -63,6 +69,7 @@ RECIPES = {
             "boxes",
             "resnext101_32x4d",
             ("rank-sort", "soft-nms"),
+            export_s=20,
         ),
         Recipe(
             "fcn8s",

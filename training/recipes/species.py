@@ -33,7 +33,7 @@ from .dbtnet import DbtNet
 
 BATCH = 32
 MIN_LENGTH_PX = 28
-EXPORT_S = 20
+EXPORT_S = 12
 DOUBTED_SHARE = 0.1  # of the held-back crops that are nearest to their own species
 _CARD = """
 Version {plan.version} names the insects that the stages above find, with DBTNet. It learned from

@@ -36,6 +36,7 @@ _SGD = {
     "fcn8s": (20, Pace(1e-5, optimiser="sgd", max_norm=2e4)),
 }
 _ADAMW = 8, Pace(1e-3, trunk_share=0.5)
+_CLASSIFYING = Pace(4e-3, trunk_share=0.15)  # nearly all that is new is one linear layer
 PUBLISHED_FINEST_PX = 32
 
 
@@ -45,6 +46,7 @@ def augmentation_of(design: Design) -> Augmentation:
 
 def batch_and_pace(design: Design, time_share: float = 1) -> tuple[int, Pace]:
     batch, pace = _SGD[design.recipe] if design.has("sgd") else _ADAMW
+    pace = _CLASSIFYING if design.recipe == "dbtnet" else pace
     trunk_share = pace.trunk_share if design.has("pretraining") else 1
     return batch, replace(pace, trunk_share=trunk_share, time_share=time_share)
 

@@ -79,12 +79,14 @@ def drop_blocks(scene: Scene, rng: Generator) -> Scene:
 
 
 class StudyScenes(Scenes):
+    """Each photo comes up as often as any, as in an epoch."""
+
     def __init__(self, sources: list[Source], augmentation: Augmentation, drops: bool) -> None:
         super().__init__(sources)
         self._augmentation, self._drops = augmentation, drops
 
     def draw(self, side_px: int, detail: float, rng: Generator) -> Scene:
-        source = self.sources[rng.choice(len(self.sources), p=self.chances)]
+        source = self.sources[rng.integers(len(self.sources))]
         scene, scale = source.scene, source.to_working * detail
         is_near = len(scene.boxes) and rng.random() < NEAR_TARGET_SHARE
         target = rng.choice(centres(scene.boxes.xyxy)) if is_near else None
