@@ -26,7 +26,6 @@ from . import speed
 COCO_FILE = "_annotations.coco.json"
 GOAL_AP50 = 0.80
 COMPACT_MINUTES = (1.25, 1.5, 2, 3)
-PEER_MULTIPLES = (2, 4)  # of compact's time
 
 
 @dataclass(frozen=True)
@@ -97,16 +96,13 @@ def race(data: Path, folder: Path) -> None:
             break
     speed.prepare_peer(job, cards / "train")
     test = for_scoring(read_dataset(cards, "test"), shipped_pack(job.pack).manifest)
-    for multiple in PEER_MULTIPLES:
-        out, minutes = folder / f"peer-{multiple}", multiple * run.seconds / 60
-        options = speed.PEER / "train.py", job.name, "yolo11n", cards / "train", out, minutes
-        command = [speed.PYTHON, *map(str, options), "--race"]
-        subprocess.run(command, env=speed.PEER_ENVIRONMENT, stdout=sys.stderr, check=True)
-        *_, last = csv.DictReader((out / "yolo11n/results.csv").read_text().splitlines())
-        figure = speed.peer_accuracy(job, speed.Peer("pytorch", str(out / "yolo11n"), 0), test)
-        print(f"| YOLO11n | {float(last['time']):.0f} | {figure:.3f} | |")
-        if figure >= GOAL_AP50:
-            break
+    out, minutes = folder / "peer", 2 * run.seconds / 60
+    options = speed.PEER / "train.py", job.name, "yolo11n", cards / "train", out, minutes
+    command = [speed.PYTHON, *map(str, options), "--race"]
+    subprocess.run(command, env=speed.PEER_ENVIRONMENT, stdout=sys.stderr, check=True)
+    *_, last = csv.DictReader((out / "yolo11n/results.csv").read_text().splitlines())
+    figure = speed.peer_accuracy(job, speed.Peer("pytorch", str(out / "yolo11n"), 0), test)
+    print(f"| YOLO11n, given twice that | {float(last['time']):.0f} | {figure:.3f} | |")
 
 
 def memory(data: Path, folder: Path) -> None:

@@ -17,6 +17,10 @@ class Clock:
     def spent_s(self) -> float:
         return time.monotonic() - self._started
 
+    def keep_back(self, seconds: float) -> None:
+        """More for what follows the learning."""
+        self._reserve_s += seconds
+
     def allot(self, share: float, done: float) -> float:
         """The seconds for the rest of the next stage, which has `share` of all the learning."""
         wanted = share * (1 - done)

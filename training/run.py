@@ -30,7 +30,7 @@ from .subject import train_subject
 
 # What follows the learning, as measured for `compact` on two cores.
 SUBJECT_EXPORT_S = 8
-SCORING_S_PER_PHOTO = 0.3
+SCORING_S_PER_MEGAPIXEL = 0.22  # up to 4 for a photo, since a larger one is decoded reduced
 
 
 def train_pack(
@@ -51,7 +51,8 @@ def train_pack(
     learning, validation = data.split(plan.seed)
     needs_subject = bool(outline.disease or outline.aerial or plan.unlike)
     reserve_s = RECIPES[plan.recipe].export_s + SUBJECT_EXPORT_S * needs_subject
-    reserve_s += SCORING_S_PER_PHOTO * len(validation.photos)
+    megapixels = ((photo := each.open()).width * photo.height / 1e6 for each in validation.photos)
+    reserve_s += SCORING_S_PER_MEGAPIXEL * sum(min(size, 4) for size in megapixels)
 
     with open_job(plan, outline, parent, learning, out, progress, started, reserve_s) as job:
         job = replace(job, held_back=validation.photos)
