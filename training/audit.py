@@ -43,11 +43,8 @@ def audited(
     with reading.noting_faults():
         data = labels.for_training(data, task, outline)
         data = labels.with_taught_kinds(labels.with_grades(data, reading.home))
-        if (
-            lacking := [n for n in outline.label_names if n not in data.label_names]
-            if outline
-            else []
-        ):
+        wanted = outline.label_names if outline else []
+        if lacking := [name for name in wanted if name not in data.label_names]:
             reading.notes.append(f"Not in the data, and so not in the pack: {', '.join(lacking)}.")
     with ThreadPoolExecutor(usable_cores()) as pool:
         seen = [*filter(None, pool.map(partial(_look, reading, data, task), data.photos))]
@@ -117,18 +114,14 @@ def _classes(data: Dataset, task: Task, seen: list[_Seen]) -> Iterator[list[str]
     amounts = np.array([each.amounts for each in seen])
     sizes = np.concatenate([each.photo.boxes.sizes for each in seen])
     classes = np.concatenate([each.photo.boxes.classes for each in seen])
-    measures = ["Objects", "Side in px: least, median, most"] if task == "boxes" else ["Area", ""]
-    yield ["Label", "Photos", *measures, ""]
+    measures = ["Objects", "Side in px: least, median, most"] if task == "boxes" else ["Area"]
+    yield ["Label", "Photos", *measures]
     for position, (name, own) in enumerate(zip(data.label_names, amounts.T, strict=True)):
-        cells = [
-            f"{own.sum() / max(amounts.sum(), 1):.2%}",
-            "",
-            "" if own.any() else "none to learn from",
-        ]
+        cells = [f"{own.sum() / max(amounts.sum(), 1):.2%}"]
         if task == "boxes":
             sides = np.quantile(sizes[classes == position], (0, 0.5, 1)) if own.any() else ()
-            remark = "few to learn from" * int(own.sum() < FEW_OBJECTS)
-            cells = [str(own.sum()), ", ".join(f"{side:.0f}" for side in sides), remark]
+            remark = " (few to learn from)" * int(own.sum() < FEW_OBJECTS)
+            cells = [str(own.sum()), ", ".join(f"{side:.0f}" for side in sides) + remark]
         yield [name, str(np.count_nonzero(own)), *cells]
 
 

@@ -53,8 +53,8 @@ def test_the_report_gives_sizes_and_each_label_under_the_templates_name(tmp_path
         "2 photos, labelled with boxes in Pascal VOC",
         "Photo sizes: 200x150 (1), 400x300 (1)",
         "Label Photos Objects Side in px: least, median, most",
-        "healthy 2 4 10, 30, 90 few to learn from",
-        "deficient 1 1 40, 40, 40 few to learn from",
+        "healthy 2 4 10, 30, 90 (few to learn from)",
+        "deficient 1 1 40, 40, 40 (few to learn from)",
     ]
 
 

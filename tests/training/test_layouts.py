@@ -125,6 +125,23 @@ def test_a_label_never_goes_to_a_photo_of_another_split(tmp_path):
         read_dataset(tmp_path, "train")
 
 
+def test_a_broken_file_is_named_though_only_a_list_knows_its_split(tmp_path):
+    write(tmp_path, LAYOUTS["VOC2007"] | {"VOC/ImageSets/Main/train.txt": "a\nc"})
+    write(tmp_path, {"VOC/JPEGImages/c.jpg": PHOTO, "VOC/Annotations/c.xml": voc()[:-30]})
+    with pytest.raises(CropScoutError, match=r"c\.xml: it is not well-formed"):
+        read_dataset(tmp_path, "train")
+
+
+def test_the_description_that_is_named_wins_over_data_yaml(tmp_path):
+    write(
+        tmp_path,
+        LAYOUTS["Roboflow YOLO"]
+        | {"own.yaml": "train: valid/images\nval: train/images\nnames: [rust]"},
+    )
+    data = read_dataset(tmp_path / "own.yaml", "train")
+    assert (data.label_names, [photo.path.name for photo in data.photos]) == (["rust"], ["b.jpg"])
+
+
 def test_label_studios_prefix_is_not_needed_on_the_photos(tmp_path):
     files = {"images/a.jpg": PHOTO, "result.json": coco("/data/upload/3/0f3a9c21-a.jpg")}
     assert read_dataset(write(tmp_path, files), "train").box_count == 1

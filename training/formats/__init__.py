@@ -37,7 +37,8 @@ def read_dataset(path: Path, split: str) -> Dataset:
 
 def read_labels(path: Path, split: str, task: Task | None = None) -> Reading:
     """`path` is a folder, a ZIP archive or a label file. `split` is train or test."""
-    path = unpacked(path).absolute()
+    path = unpacked(path)
+    path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     folder = _whole_set(path)
     scope = path.parent if path.suffix.lower() in (".yaml", ".yml") else path
     splits, found = Splits(folder), defaultdict[Split | None, list[tuple[str, Labelling]]](list)
@@ -52,14 +53,18 @@ def read_labels(path: Path, split: str, task: Task | None = None) -> Reading:
 
     names, labellings = zip(*found[chosen], strict=True)
     reading = Reading(folder.root, list(dict.fromkeys(names)))
+    # A file that is too broken to tell its split may well be of this one.
+    reading.faults += [f for _, each in found.get(None, ()) if not each.photo for f in each.faults]
     labelled = {each.photo for pairs in found.values() for _, each in pairs}
-    bare = [p for p in _beside(folder, labellings) if p not in labelled]
-    bare = [p for p in bare if splits.of(p, p) == chosen]
-    if reading.formats == ["YOLO"]:  # where that is the custom
-        reading.note_photos("With no label file, and so taken to show nothing", bare)
-        labellings += tuple(Labelling(photo, photo) for photo in bare)
-    else:
-        reading.note_photos("With no labels, and so left out", bare)
+    homes = {each.photo.parent for each in labellings if each.photo}
+    bare = [p for p in folder.photos if p not in labelled and splits.of(p, p) == chosen]
+    bare = [p for p in bare if p.parent in homes or p.is_relative_to(scope)]
+    # To YOLO these show nothing, though not stray pictures, such as the plots of a run.
+    empty = [p for p in bare if p.parent in homes or "images" in folder.folders_of(p)]
+    empty = empty if reading.formats == ["YOLO"] else []
+    reading.note_photos("With no label file, and so taken to show nothing", empty)
+    reading.note_photos("With no labels, and so left out", sorted({*bare} - {*empty}))
+    labellings += tuple(Labelling(photo, photo) for photo in empty)
     if reading.formats == ["masks"]:
         read_masks(folder, labellings)
     reading.add(labellings)
@@ -74,10 +79,10 @@ def read_labels(path: Path, split: str, task: Task | None = None) -> Reading:
 
 def _whole_set(path: Path) -> Folder:
     """Given only the photos or only the labels, it is the folder that holds both."""
-    folder = Folder(root := path if path.is_dir() else path.parent)
+    folder = Folder(root := path if path.is_dir() else path.parent, path)
     if not (folder.photos and (folder.masks or folder.ending_in(".xml", ".json", ".txt"))):
         for part in filter(holds_one_kind, (root, root.parent)):
-            return Folder(part.parent)
+            return Folder(part.parent, path)
     return folder
 
 
@@ -90,9 +95,3 @@ def _labellings(folder: Folder, scope: Path, task: Task | None) -> list[tuple[st
         for name, each in found
         if each.file.is_relative_to(scope) or (each.photo and each.photo.is_relative_to(scope))
     ]
-
-
-def _beside(folder: Folder, labellings: tuple[Labelling, ...]) -> list[Path]:
-    """The photos that could have had labels, and not stray pictures such as a run's plots."""
-    homes = {each.photo.parent for each in labellings if each.photo}
-    return [p for p in folder.photos if p.parent in homes or "images" in folder.folders_of(p)]

@@ -36,8 +36,9 @@ def holds_one_kind(folder: Path) -> bool:
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root, self.files = root, list(visible_files(root))
+    def __init__(self, root: Path, named: Path | None = None) -> None:
+        """`named` is the path that the user gave."""
+        self.root, self._named, self.files = root, named, list(visible_files(root))
         pictures = (f for f in self.files if f.suffix.lower() not in _TEXT_SUFFIXES)
         self.photos, self.masks = list[Path](), list[Path]()
         for path in filter(is_photo_file, pictures):
@@ -65,6 +66,8 @@ class Folder:
 
     def nearest(self, file: Path, *patterns: str) -> Iterator[Path]:
         """Files of these names, from this file's folder up to the one above the root."""
+        if self._named and self._named.is_file() and any(map(self._named.match, patterns)):
+            yield self._named
         inside = (folder for folder in file.parents if folder.is_relative_to(self.root))
         for folder in (*inside, self.root.resolve().parent):
             for pattern in patterns:
