@@ -1,5 +1,6 @@
 """The application: REST, and the console on top of it."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -59,6 +60,7 @@ def create_app(parts: GatewayParts) -> FastAPI:
         app.state.photos_in_memory = CapacityLimiter(2 * parts.settings.workers)
         app.state.passwords_in_hand, app.state.attempts = CapacityLimiter(2), Throttle()
         with run_background(parts, app.state.waiting.finished) as app.state.crew:
+            gc.freeze()  # or each full collection would stall requests to walk all that is imported
             yield
 
     app = _App(

@@ -8,6 +8,7 @@ from typing import Annotated, Generic, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, TypeAdapter
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.interfaces import ORMOption
 
 from cropscout.errors import Code, CropScoutError
 
@@ -46,6 +47,7 @@ def read_page(
     where: sa.ColumnElement[bool],
     query: PageQuery,
     present: Callable[[Row], Item],
+    *options: ORMOption,
 ) -> Page[Item]:
     rows = sa.select(table).where(where).order_by(table.created_at.desc(), table.id.desc())
     if query.updated_since:
@@ -56,7 +58,7 @@ def read_page(
         except ValueError as error:
             raise CropScoutError(Code.INVALID_REQUEST, "cursor: not one of ours") from error
         rows = rows.where(sa.tuple_(table.created_at, table.id) < (created_at, identifier))
-    found = session.scalars(rows.limit(query.limit + 1)).all()
+    found = session.scalars(rows.limit(query.limit + 1).options(*options)).all()
     shown, cursor = found[: query.limit], None
     if len(found) > query.limit:
         place = _Place.dump_json((shown[-1].created_at.astimezone(UTC), shown[-1].id))

@@ -1,7 +1,8 @@
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, defer, mapped_column
 
 from cropscout.v1.common_pb2 import PhotoSource, StoredPhoto
 
@@ -11,7 +12,7 @@ from ..traps.schemas import Catch
 from ..work.leases import Job
 from .facts import PhotoFacts
 from .results import Finding, Result
-from .schemas import Analysis, Failure, PackUsed
+from .schemas import Analysis, Brief, Failure, Gist, PackUsed
 
 
 class AnalysisRecord(Job):
@@ -24,12 +25,13 @@ class AnalysisRecord(Job):
             *("organization_id", "created_at", "id"),
             *("taken_at", "subject", "pack_name", "status", "needs_review"),
         ),
-        sa.Index(None, "organization_id", "pack_name", "least_certainty"),
+        sa.Index(None, "organization_id", "pack_name", "least_certainty", "trap"),
         sa.Index(None, "organization_id", "updated_at"),
         sa.Index(None, "organization_id", "external_id"),
         sa.Index(None, "status", "turn"),
         sa.Index(None, "trap", "taken_at", "sha256"),
-        sa.Index(None, "trap", "created_at", "id"),
+        sa.Index(None, "trap", "organization_id", "created_at", "id"),
+        sa.Index(None, "survey", "organization_id", "created_at", "id"),
         sa.Index(None, "is_stale", "trap"),
     )
 
@@ -37,7 +39,7 @@ class AnalysisRecord(Job):
     subject: Mapped[str]  # what the photo was sent for: "pack/NAME", "trap/ID" or "survey/ID"
     trap: Mapped[str | None] = mapped_column(sa.ForeignKey("traps.id"))
     baseline: Mapped[bool] = mapped_column(default=False)
-    survey: Mapped[str | None] = mapped_column(sa.ForeignKey("surveys.id"), index=True)
+    survey: Mapped[str | None] = mapped_column(sa.ForeignKey("surveys.id"))
     hill: Mapped[str | None]
     external_id: Mapped[str | None]
     photo: Mapped[PhotoFacts] = mapped_column(JsonOf(PhotoFacts))
@@ -51,7 +53,8 @@ class AnalysisRecord(Job):
     error: Mapped[Failure | None] = mapped_column(JsonOf(Failure))
     reviews: Mapped[Reviews | None] = mapped_column(JsonOf(Reviews), deferred=True)
     reviewed: Mapped[Reviewed | None] = mapped_column(JsonOf(Reviewed))
-    # Both follow from the above, to be searched by.
+    # These three follow from the above, so that lists and searches need not read that.
+    gist: Mapped[Gist | None] = mapped_column(JsonOf(Gist))
     needs_review: Mapped[bool] = mapped_column(default=False)
     least_certainty: Mapped[float | None]
 
@@ -72,12 +75,19 @@ class AnalysisRecord(Job):
         )
 
     def present(self, reading: bytes = b"") -> Analysis:
-        shown = {name: getattr(self, name) for name in Analysis.model_fields.keys() & _COLUMNS}
-        if self.catch:
-            shown |= {"new_counts": self.catch.new_counts, "new_findings": self.catch.new_findings}
-        analysis = Analysis.model_validate(shown).with_result(self.result)
+        analysis = Analysis(**self._fields(), reviewed=self.reviewed).with_result(self.result)
         analysis.reading = reading
         return analysis
+
+    def brief(self) -> Brief:
+        """All that it needs is loaded under BRIEFLY."""
+        return Brief(**self._fields(), **dict(self.gist or ()))
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in _SHOWN}
+        if self.catch:
+            fields |= {"new_counts": self.catch.new_counts, "new_findings": self.catch.new_findings}
+        return fields
 
     def unchecked(self) -> list[Finding]:
         """The findings that nobody has looked at, while there is a photo to see them on."""
@@ -88,12 +98,20 @@ class AnalysisRecord(Job):
 
 
 @sa.event.listens_for(AnalysisRecord, "before_update")
-def _index_doubts(_mapper: object, _connection: object, record: AnalysisRecord) -> None:
-    record.needs_review = record.present().needs_review
+def _derive(_mapper: object, _connection: object, record: AnalysisRecord) -> None:
+    analysis = record.present()
+    record.gist = Gist.of(analysis) if record.result else None
+    record.needs_review = analysis.needs_review
     record.least_certainty = min((each.certainty for each in record.unchecked()), default=None)
 
 
-_COLUMNS = set(AnalysisRecord.__table__.columns.keys()) - {"reading"}
+_SHOWN = (Analysis.model_fields.keys() - {"reading", "reviewed"}) & {
+    *AnalysisRecord.__table__.c.keys()
+}
+BRIEFLY = (
+    defer(AnalysisRecord.result, raiseload=True),
+    defer(AnalysisRecord.reviewed, raiseload=True),
+)
 
 
 class EarlierResultRecord(Owned, Record):

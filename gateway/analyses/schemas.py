@@ -83,3 +83,28 @@ class Analysis(BaseModel):
         """With what people made of it in place of what the pack said."""
         shared = Reviewed.model_fields.keys() & Result.model_fields.keys()
         return self.model_copy(update={k: v for k, v in self.reviewed or () if k in shared})
+
+
+class Gist(BaseModel):
+    """A result as reviewed, without its findings, which are nearly all of its bytes."""
+
+    counts: dict[str, int] | None
+    cover: dict[str, float] | None
+    diagnosis: Diagnosis | None
+    severity: Severity | None
+    warnings: list[Caution]
+    finding_count: int
+    is_reviewed: bool
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        shown = analysis.preferred()
+        extra = {"finding_count": len(shown.findings or ()), "is_reviewed": bool(shown.reviewed)}
+        return cls.model_validate(dict(shown) | extra)
+
+
+class Brief(Analysis):
+    """An analysis for lists and sums: as reviewed, and with null for its findings."""
+
+    finding_count: int = 0
+    is_reviewed: bool = False

@@ -12,8 +12,8 @@ from ..paging import PageQuery, matching, read_page
 from ..surveys.models import SurveyRecord
 from ..traps.models import TrapRecord
 from ..work.status import Status
-from .models import AnalysisRecord
-from .schemas import Analysis
+from .models import BRIEFLY, AnalysisRecord
+from .schemas import Brief
 
 _HEADINGS = """analysis photo taken_at time_source trap field hill status label count new
     cover_percent diagnosis severity_percent severity_of grade reviewed warnings error
@@ -44,13 +44,13 @@ class AnalysisQuery(AnalysisFilter, PageQuery):
     pass
 
 
-def place_names(session: sa.orm.Session, analyses: list[Analysis]) -> dict[str | None, str]:
+def place_names(session: sa.orm.Session, analyses: list[Brief]) -> dict[str | None, str]:
     """By the id of each one's trap or survey, the name of that trap or of the survey's field."""
     ids = {each.trap or each.survey for each in analyses}
     traps = sa.select(TrapRecord.id, TrapRecord.settings).where(TrapRecord.id.in_(ids))
     fields = sa.select(SurveyRecord.id, FieldRecord.name).join(FieldRecord)
-    names = dict(session.execute(fields.where(SurveyRecord.id.in_(ids))).all())
-    return {**names, **{key: settings.name for key, settings in session.execute(traps)}}
+    names: dict[str | None, str] = {key: each.name for key, each in session.execute(traps)}
+    return names | dict(session.execute(fields.where(SurveyRecord.id.in_(ids))).all())
 
 
 def analysis_rows(
@@ -61,13 +61,15 @@ def analysis_rows(
     query: PageQuery | None = PageQuery()
     while query:
         with database.read(organization_id) as session:
-            page = read_page(session, AnalysisRecord, chosen.where(), query, AnalysisRecord.present)
+            page = read_page(
+                session, AnalysisRecord, chosen.where(), query, AnalysisRecord.brief, *BRIEFLY
+            )
             places = place_names(session, page.items)
-        yield [row for each in page.items for row in _rows(each.preferred(), places)]
+        yield [row for each in page.items for row in _rows(each, places)]
         query = PageQuery(cursor=page.next_cursor) if page.next_cursor else None
 
 
-def _rows(each: Analysis, places: dict[str | None, str]) -> Iterator[list[object]]:
+def _rows(each: Brief, places: dict[str | None, str]) -> Iterator[list[object]]:
     """One for each label, so that photos of different packs share their columns."""
     photo, severity = each.photo, each.severity
     counts, new, cover = each.counts or {}, each.new_counts or {}, each.cover or {}
@@ -79,7 +81,7 @@ def _rows(each: Analysis, places: dict[str | None, str]) -> Iterator[list[object
             round(100 * cover[label], 4) if label in cover else None,
             each.diagnosis and each.diagnosis.label,
             *((severity.percent, severity.of, severity.grade) if severity else [None] * 3),
-            each.reviewed is not None,
+            each.is_reviewed,
             " ".join(warning.code for warning in each.warnings),
             each.error and each.error.message,
             *(each.pack.name, each.pack.version, photo.sha256, each.external_id),

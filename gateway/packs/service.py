@@ -108,7 +108,7 @@ def _measured(session: Session, analysis_id: str, pack: Pack) -> Analysis:
     if record.status in UNFINISHED or record.pack.digest != pack.digest:
         message = f"analysis {analysis_id} has no result from the pack's current version"
         raise CropScoutError(Code.CONFLICT, message)
-    return record.present().preferred().model_copy(update={"findings": None})
+    return record.brief()
 
 
 def adopt(parts: GatewayParts, organization_id: str, pack: Pack) -> PackVersion:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -35,7 +36,7 @@ def largest(session: Session, where: sa.ColumnElement[bool], count: int) -> list
 def _first(
     session: Session,
     where: sa.ColumnElement[bool],
-    photo_order: sa.UnaryExpression[object],
+    photo_order: sa.UnaryExpression[Any],
     count: int,
     key: Callable[[Finding], float],
 ) -> list[Pick]:

@@ -1,15 +1,13 @@
 """Surveys on record, and their results, which are worked out from the photos when asked for."""
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.v1.common_pb2 import PackReference
 
 from ..accounts.service import lock_organization
 from ..analyses import retention
-from ..analyses.models import AnalysisRecord
-from ..analyses.schemas import Analysis
+from ..analyses.models import BRIEFLY, AnalysisRecord
 from ..database import find, new_id
 from ..fields.models import FieldRecord
 from ..packs.service import current_reference
@@ -55,7 +53,10 @@ def report(parts: GatewayParts, organization_id: str, survey_id: str) -> SurveyR
         record = find(session, SurveyRecord, survey_id)
         reference = current_reference(session, record.pack)
         parts.library.outline(reference).require_disease()
-        analyses = _photos(session, record)
+        photos = sa.select(AnalysisRecord).filter_by(survey=record.id).options(*BRIEFLY)
+        analyses = [
+            each.brief() for each in session.scalars(photos.order_by(AnalysisRecord.created_at))
+        ]
     return grading.grade_survey(parts.clients, reference, analyses, record.counts)
 
 
@@ -79,15 +80,6 @@ def progress(
         if s.pack == pack
     ]
     return grading.trace_progress(parts.clients, pack, points)
-
-
-def _photos(session: Session, survey: SurveyRecord) -> list[Analysis]:
-    """In the order sent, without their findings, which would only take up memory."""
-    rows = sa.select(AnalysisRecord).filter_by(survey=survey.id).order_by(AnalysisRecord.created_at)
-    records = session.scalars(rows.execution_options(yield_per=50))
-    return [
-        record.present().preferred().model_copy(update={"findings": None}) for record in records
-    ]
 
 
 def _check(parts: GatewayParts, pack: PackReference, wanted: SurveyChange) -> None:

@@ -56,4 +56,4 @@ def _dot(day: date, summary: Summary, measure: Measure) -> Dot | None:
     if measure == "disease_index":
         return None if index is None else Dot(day, index, None)
     interval = (mean.low or 0, mean.high) if mean and mean.high is not None else None
-    return mean and Dot(day, mean.percent, interval)
+    return Dot(day, mean.percent, interval) if mean else None

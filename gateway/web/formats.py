@@ -7,6 +7,7 @@ from typing import Any
 from babel import Locale, dates, lists, numbers
 from markdown_it import MarkdownIt
 from markupsafe import Markup
+from pydantic import BaseModel
 
 from cropscout.packs.outline import Named, Outline
 
@@ -53,7 +54,15 @@ def filters(language: str) -> Mapping[str, Callable[..., Any]]:
             outline.description if language == "en" else lists.format_list(names[:8], locale=locale)
         )
 
-    return {f.__name__: f for f in (number, percent, day, moment, ago, called, summary, card)}
+    return {
+        f.__name__: f
+        for f in (number, percent, day, moment, ago, called, summary, card, script_data)
+    }
+
+
+def script_data(model: BaseModel) -> Markup:
+    """JSON for a script element, which only a "<" could end."""
+    return Markup(model.model_dump_json().replace("<", "\\u003c"))
 
 
 def card(markdown: str) -> Markup:

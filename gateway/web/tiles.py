@@ -1,6 +1,5 @@
 """A photo as a list shows it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,8 +8,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from cropscout.packs.outline import Named, Outline
 
-from ..analyses.models import AnalysisRecord
-from ..analyses.schemas import Analysis
+from ..analyses.models import BRIEFLY, AnalysisRecord
+from ..analyses.schemas import Brief
 from ..analyses.searching import place_names
 from ..parts import GatewayParts
 from .choices import labels_of
@@ -18,7 +17,7 @@ from .choices import labels_of
 
 @dataclass(frozen=True)
 class Tile:
-    analysis: Analysis  # as reviewed
+    analysis: Brief
     place: str | None  # its trap or field
     outline: Outline
 
@@ -35,25 +34,20 @@ class Tile:
         return {name: f"c{n % 5}" for n, name in enumerate(others)} | dict.fromkeys(hosts, "host")
 
     @property
-    def shown_labels(self) -> list[str]:
-        return sorted({finding.kind or finding.label for finding in self.analysis.findings or ()})
-
-    @property
     def damage_percent(self) -> float:
         cover = self.analysis.cover or {}
         return 100 * sum(cover[label] for label in self.outline.names_of("damage"))
 
 
-def tiles_of(parts: GatewayParts, session: Session, analyses: Iterable[Analysis]) -> list[Tile]:
-    shown = [analysis.preferred() for analysis in analyses]
-    places = place_names(session, shown)
+def tiles_of(parts: GatewayParts, session: Session, analyses: list[Brief]) -> list[Tile]:
+    places = place_names(session, analyses)
     return [
         Tile(
             each,
             places.get(each.trap or each.survey),
             parts.library.outline(each.pack.reference),
         )
-        for each in shown
+        for each in analyses
     ]
 
 
@@ -65,4 +59,5 @@ def latest_tiles(
     by: InstrumentedAttribute[datetime] = AnalysisRecord.created_at,
 ) -> list[Tile]:
     rows = sa.select(AnalysisRecord).where(where).order_by(by.desc())
-    return tiles_of(parts, session, map(AnalysisRecord.present, session.scalars(rows.limit(count))))
+    records = session.scalars(rows.options(*BRIEFLY).limit(count))
+    return tiles_of(parts, session, [record.brief() for record in records])

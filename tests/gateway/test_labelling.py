@@ -7,7 +7,7 @@ from cropscout.training.formats import read_dataset
 
 from ..helpers import MOTHS, board_jpeg, changed, problem, upload
 
-TRIANGLE = [[100, 100], [300, 100], [300, 400]]
+OUTLINE = [[100, 100], [300, 100], [350, 250], [300, 400], [90, 300]]
 
 
 def add(api, analysis, **fields):
@@ -26,14 +26,14 @@ def test_it_has_no_counts_and_waits_for_review_until_it_is_labelled(api):
     assert [finding["label"] for finding in labelled["reviewed"]["findings"]] == ["sheath_blight"]
     assert api.get("/v1/analyses?needs_review=true").json()["items"] == []
     assert api.get(f"/v1/analyses/{analysis['id']}/annotated").is_success
-    assert problem(add(api, analysis, label="sheath_blight", polygon=TRIANGLE))[0] == 422
+    assert problem(add(api, analysis, label="sheath_blight", polygon=OUTLINE))[0] == 422
     assert problem(upload(api, pack="trap-insects", to_label="true")) == (422, "invalid_request")
 
 
 def test_traced_regions_come_back_as_training_data(api, tmp_path):
     analysis = upload(api, pack="pak-choi-field", to_label="true").json()
     assert problem(add(api, analysis, label="virus", polygon=[[0, 0], [9999, 0], [5, 5]]))[0] == 422
-    add(api, analysis, label="virus", polygon=TRIANGLE).raise_for_status()
+    add(api, analysis, label="virus", polygon=OUTLINE).raise_for_status()
     export = api.get("/v1/reviews/coco.zip?pack=pak-choi-field").content
     zipfile.ZipFile(io.BytesIO(export)).extractall(tmp_path)
     data = read_dataset(tmp_path, "train")

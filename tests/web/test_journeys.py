@@ -198,7 +198,7 @@ def test_a_viewer_looks_and_exports_but_cannot_edit(server, api, open_tab):
     assert tab.request.delete(f"/v1/analyses/{analysis['id']}", headers=token).status == 403
 
     follow(tab, "History")
-    tab.get_by_label("Trap").select_option("=1+1")
+    tab.get_by_role("combobox", name="Trap").select_option("=1+1")
     tab.get_by_label("Until").fill("2026-07-01")
     press(tab, "Filter")
     (row,) = csv.DictReader(io.StringIO(downloaded(tab, "Export CSV").decode("utf-8-sig")))

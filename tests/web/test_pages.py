@@ -100,7 +100,7 @@ def test_every_page_and_dialog_passes_axe_and_fits_its_screen(
             faults[name, fault["id"]] = [node["html"] for node in fault["nodes"]]
 
     for path in (*pages, "/sign-in", "/setup", "/nowhere"):
-        tab.goto(path)
+        tab.goto(path, wait_until="domcontentloaded")
         tab.wait_for_selector("page-part:not(:has(.scene svg))", state="detached")
         check(path)
         assert tab.evaluate("document.documentElement.scrollWidth") == tab.viewport_size["width"], (

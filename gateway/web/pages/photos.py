@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from cropscout.packs.library import DEFAULT_PACK, templates
 
-from ...analyses.models import AnalysisRecord
+from ...analyses.models import BRIEFLY, AnalysisRecord
 from ...analyses.searching import AnalysisFilter
 from ...database import find
 from ...dependencies import Identifier, Member, Parts, Viewer
@@ -42,7 +42,8 @@ class HistoryFilters(Filters):
     def as_filter(self, zone: ZoneInfo | None, night_starts_hour: int) -> AnalysisFilter:
         def begun(day: date | None, days_later: int) -> datetime | None:
             clock = time(night_starts_hour if self.night else 0, tzinfo=zone)
-            return day and datetime.combine(day + timedelta(days_later), clock).astimezone(zone)
+            local = datetime.combine(day + timedelta(days_later), clock) if day else None
+            return local and local.astimezone(zone)
 
         return AnalysisFilter(
             **self.model_dump(include={"trap", "survey", "pack"}),
@@ -76,7 +77,9 @@ def show_history(
         else:
             chosen = filters.as_filter(parts.settings.timezone, 0)
         query = PageQuery(limit=TILES_A_PAGE, cursor=filters.cursor)
-        page = read_page(session, AnalysisRecord, chosen.where(), query, AnalysisRecord.present)
+        page = read_page(
+            session, AnalysisRecord, chosen.where(), query, AnalysisRecord.brief, *BRIEFLY
+        )
         return render(
             request,
             "history",
@@ -102,8 +105,10 @@ def show_photo(analysis_id: Identifier, request: Request, caller: Viewer, parts:
         return render(
             request,
             "photo",
-            tile=tiles_of(parts, session, [record.present()])[0],
-            original=record.present(),
+            tile=tiles_of(parts, session, [record.brief()])[0],
+            original=(original := record.present()),
+            shown_labels=sorted({f.kind or f.label for f in original.preferred().findings or ()}),
+            has_unchecked=bool(record.unchecked()),
             reviews=record.reviews.root if record.reviews else [],
             before=before,
             after=after,
@@ -114,7 +119,7 @@ def show_photo(analysis_id: Identifier, request: Request, caller: Viewer, parts:
 @router.get("/photos/{analysis_id}/tile")
 def show_tile(analysis_id: Identifier, request: Request, caller: Viewer, parts: Parts) -> Response:
     with parts.database.read(caller.organization_id) as session:
-        analysis = find(session, AnalysisRecord, analysis_id).present()
+        analysis = find(session, AnalysisRecord, analysis_id).brief()
         return render(request, "tile", tile=tiles_of(parts, session, [analysis])[0])
 
 
