@@ -7,6 +7,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from cropscout import photos
+
 from ..accounts.roles import Role
 from ..users import sign_ins
 from ..users.schemas import MIN_PASSWORD_LENGTH
@@ -49,6 +51,7 @@ def _environment(language: str) -> Environment:
         language=language,
         languages=LANGUAGES,
         static=f"/static/{STAMP}",
+        max_photo_bytes=photos.MAX_BYTES,
         min_password_length=MIN_PASSWORD_LENGTH,
     )
     for part in ("icons", "words", "forms", "pieces", "charts", "photos"):  # each uses those before

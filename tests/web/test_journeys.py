@@ -103,6 +103,20 @@ def test_first_start_to_first_result(server, open_tab):
         expect(tab.get_by_text(f"检出 {MOTHS} 个")).to_be_visible()
 
 
+def test_a_dropped_folder_sends_its_photos_and_outlasts_a_lost_connection(tab, tmp_path):
+    (tmp_path / "card").mkdir()
+    for name in ("a.JPG", "card/b.jpg", "card/._b.jpg", "flight.log"):
+        (tmp_path / name).write_bytes(board_jpeg())
+    tab.goto("/analyse")
+    tab.route("**/v1/analyses", lambda route: route.abort(), times=1)
+    screen, folder = tab.context.new_cdp_session(tab), [str(tmp_path)]
+    for moment in ("dragEnter", "dragOver", "drop"):
+        held = {"items": [], "files": folder, "dragOperationsMask": 1}
+        screen.send("Input.dispatchDragEvent", {"type": moment, "x": 600, "y": 300, "data": held})
+    expect(tab.get_by_text("2 of 2 finished", exact=True)).to_be_visible()
+    expect(tab.get_by_text(f"{MOTHS} found")).to_have_count(2)
+
+
 def test_add_a_trap_send_photos_review_and_see_the_series_change(tab, tmp_path):
     tab.goto("/traps")
     submit(tab, "Add a trap", Name="North", Time_zone="UTC", Latitude="30.27", Longitude="120.16")

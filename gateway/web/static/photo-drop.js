@@ -6,6 +6,7 @@ import { fetchPage, refresh } from "./live.js";
 
 const AT_ONCE = 3;
 const ATTEMPTS = 4;
+const PHOTO_NAME = /^[^.].*\.(jpe?g|png|webp|tiff?|bmp|hei[cf])$/i;
 
 customElements.define("photo-drop", class extends HTMLElement {
   waiting = [];
@@ -27,15 +28,20 @@ customElements.define("photo-drop", class extends HTMLElement {
       this.classList.add("over");
     });
     document.addEventListener("dragleave", () => this.classList.remove("over"));
-    document.addEventListener("drop", (event) => {
+    document.addEventListener("drop", async (event) => {
       event.preventDefault();
       this.classList.remove("over");
-      this.add([...event.dataTransfer.files]);
+      const dropped = [...event.dataTransfer.items].map((item) => {
+        const entry = item.webkitGetAsEntry();
+        return entry?.isDirectory ? photosIn(entry) : (item.getAsFile() ?? []);
+      });
+      this.add((await Promise.all(dropped)).flat());
     });
     addEventListener("beforeunload", (event) => this.senders && event.preventDefault());
   }
 
   add(files) {
+    if (!files.length) return;
     const items = files.map((file) => {
       const body = asMultipart(this.form);
       if (this.form.querySelector("[data-to-label]:checked")) body.set("to_label", "true");
@@ -76,6 +82,8 @@ customElements.define("photo-drop", class extends HTMLElement {
 
   // The same bytes are one analysis, so sending again is safe.
   async send({ body, item }, attempt = 1) {
+    // The server would hang up on it, which looks like a lost connection.
+    if (body.get("photo").size > this.dataset.maxBytes) throw new Refusal({ code: "photo_too_large" });
     const bar = item.querySelector("progress");
     const onProgress = (share) => (share < 1 ? (bar.value = share) : bar.removeAttribute("value"));
     try {
@@ -110,6 +118,17 @@ customElements.define("photo-drop", class extends HTMLElement {
     status.textContent = fill(parts.join(" · "), this.tally);
   }
 });
+
+async function photosIn(folder) {
+  const [reader, found] = [folder.createReader(), []];
+  for (let entries; (entries = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+    for (const entry of entries) {
+      if (entry.isDirectory) found.push(...(await photosIn(entry)));
+      else if (PHOTO_NAME.test(entry.name)) found.push(await new Promise((...ends) => entry.file(...ends)));
+    }
+  }
+  return found;
+}
 
 // Shows its tile, and goes on renewing that in the background while the photo waits its turn.
 async function follow(id, item) {
