@@ -43,8 +43,9 @@ def audited(
     with reading.noting_faults():
         data = labels.for_training(data, task, outline)
         data = labels.with_taught_kinds(labels.with_grades(data, reading.home))
-        wanted = outline.label_names if outline else []
-        if lacking := [name for name in wanted if name not in data.label_names]:
+        wanted = outline.label_names + outline.kind_names if outline else []
+        taught = [each.name for label in data.labels for each in (label, *label.kinds)]
+        if lacking := [name for name in wanted if name not in taught]:
             reading.notes.append(f"Not in the data, and so not in the pack: {', '.join(lacking)}.")
     with ThreadPoolExecutor(usable_cores()) as pool:
         seen = [*filter(None, pool.map(partial(_look, reading, data, task), data.photos))]

@@ -16,10 +16,11 @@ from cropscout.settings import Settings
 from cropscout.training import labels
 from cropscout.training.dataset import LabelledPhoto
 from cropscout.training.evaluation import evaluate
-from cropscout.training.evaluation.common import Evaluated
+from cropscout.training.evaluation.common import Confusion, Evaluated
 from cropscout.training.evaluation.comparison import Comparison
 from cropscout.training.evaluation.pictures import close_up
 from cropscout.training.evaluation.report import render_report
+from cropscout.training.evaluation.species import SpeciesEvaluation
 from cropscout.training.formats import read_dataset
 
 from ..helpers import MOTHS, board, exif_of, saved
@@ -115,3 +116,22 @@ def test_a_report_on_real_leaves_has_pixels_diagnoses_and_grades(real_photos):
     assert totals == {"pixels": 5 * 1024 * 512, "diagnoses": 5, "grades": 5}
     text = Page(render_report({"coffee": result}, "leaves", [])).text
     assert len(re.findall(r"Photo\s+Labelled\s+Found\s+Wrong", text)) == 5
+
+
+def test_a_report_on_many_species_leads_with_the_commonest_confusions():
+    names = [f"moth {n}" for n in range(30)]
+    pairs = [*zip(names, names, strict=True), *[("moth 3", "moth 7")] * 4, ("moth 1", "unknown")]
+    result = SpeciesEvaluation(
+        pack="moths",
+        version="1",
+        photos=35,
+        errors=[],
+        galleries=list,
+        accuracy=0.9,
+        named_right=0.8,
+        untaught_unknown=None,
+        answers={},
+        confusions={"species": Confusion.of(pairs, names)},
+    )
+    text = " ".join(Page(render_report({"moths": result}, "crops", [])).text.split())
+    assert "True Taken for Times moth 3 moth 7 4 moth 1 unknown 1 The whole matrix" in text
