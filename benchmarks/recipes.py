@@ -1,7 +1,7 @@
 """Each recipe beside `compact`, with one budget: python -m benchmarks.recipes DATA [SET/RECIPE...]
 
-DATA is the folder of photo sets. Packs are kept in benchmarks/work/recipes, and one that is there is
-not trained again. With runs named, it only trains those; with none, it trains all and times them.
+DATA is the folder of photo sets. Packs are kept in benchmarks/work/recipes, and none is trained
+twice. With runs named, it only trains those; with none, it trains all and times them.
 """
 
 import json

@@ -107,7 +107,7 @@ def test_the_fcos_loss_is_focal_centreness_and_ciou(has_ciou):
     found = tensor([[2, 0, 10, 16], [0, 0, 1, 1]])
     network._predict = lambda _: (cells, found, torch.zeros(1, 2, 1), torch.ones(1, 2, 1))
     focal = (0.25 + 0.75) * 0.5**2 * LN2  # one positive and one negative, both at even odds
-    # The first cell is 4 from the left and top of the true box, 12 from its right and 4 from its foot.
+    # The first cell's middle is 12 from the true box's right edge, and 4 from the others.
     central = math.sqrt(4 / 12)
     centring = math.log(1 + math.e) - central
     iou, aspect = 64 / 192, 4 / math.pi**2 * (math.atan(2) - math.atan(0.5)) ** 2

@@ -3,17 +3,21 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import log2
 from typing import Any, Self
 
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from cropscout.errors import Code, CropScoutError
 
 from ..imagenet import BACKBONE, imagenet_network
 from ..plan import Plan
 from .catalogue import RECIPES, refusal
+
+PROBE_PX = 128
 
 
 @dataclass(frozen=True)
@@ -56,20 +60,53 @@ class Trunk(nn.Module):
 
     def __init__(self, design: Design, strides: Sequence[int]) -> None:
         super().__init__()
-        body = design.create(features_only=True)
-        offered: list[int] = body.feature_info.reduction()
-        if body.pretrained_cfg["fixed_input_size"] or not set(strides) <= set(offered):
-            needs = f"frames of any size, and features at strides {list(strides)}"
-            raise refusal(f"{design.backbone} cannot be the backbone: it must allow {needs}")
-        self.body: Any = body
-        self.taps = [offered.index(stride) for stride in strides]
+        self.body = body = design.create(features_only=True)
+        settings, offered = body.pretrained_cfg, body.feature_info.reduction()
+        self.strides, latest_first = strides, range(len(offered))[::-1]
+        self.taps = [min(latest_first, key=lambda n: abs(log2(offered[n] / s))) for s in strides]
         self.channels: list[int] = [body.feature_info.channels()[tap] for tap in self.taps]
         # The studies' 256 for a ResNet-50 or 101. That would dwarf a small backbone.
         self.head_width: int = min(max(body.feature_info.channels()[-2] // 128 * 32, 64), 256)
         self.mean, self.deviation = (
-            nn.Buffer(255 * torch.tensor(body.pretrained_cfg[key])) for key in ("mean", "std")
+            nn.Buffer(255 * torch.tensor(settings[key])) for key in ("mean", "std")
+        )
+        self.fixed_px = settings["input_size"][-1] if settings["fixed_input_size"] else None
+        side_px = self.fixed_px or PROBE_PX
+        with torch.no_grad():
+            maps = body.eval()(torch.zeros(1, 3, side_px, side_px))
+        body.train()
+        self.channels_last = maps[self.taps[-1]].shape[1] != self.channels[-1]
+        self.is_on_grid = all(
+            maps[tap].shape[2] * stride == side_px
+            for tap, stride in zip(self.taps, strides, strict=True)
         )
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        features = self.body(((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2))
-        return [features[tap] for tap in self.taps]
+        frames = ((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        if self.fixed_px:
+            return self._in_windows(frames, self.fixed_px)
+        return self._features(frames, frames.shape[2], frames.shape[3])
+
+    def _features(self, frames: Tensor, height: int, width: int) -> list[Tensor]:
+        """Those that a model lacks, as a plain transformer does, are resized from its nearest."""
+        every = self.body(frames)
+        maps = [every[n].permute(0, 3, 1, 2) if self.channels_last else every[n] for n in self.taps]
+        if self.is_on_grid:
+            return maps
+        return [
+            functional.interpolate(each, (height // stride, width // stride), mode="bilinear")
+            for each, stride in zip(maps, self.strides, strict=True)
+        ]
+
+    def _in_windows(self, frames: Tensor, fixed_px: int) -> list[Tensor]:
+        """A model that takes only one size sees the frame a window at a time."""
+        (count, _, height, width), side = frames.shape, fixed_px // 32 * 32
+        rows, columns = (height + side - 1) // side, (width + side - 1) // side
+        frames = functional.pad(frames, (0, columns * side - width, 0, rows * side - height))
+        windows = frames.reshape(count, 3, rows, side, columns, side).permute(0, 2, 4, 1, 3, 5)
+        windows = functional.interpolate(windows.flatten(0, 2), fixed_px, mode="bilinear")
+        joined = []
+        for each, stride in zip(self._features(windows, side, side), self.strides, strict=True):
+            each = torch.unflatten(each, 0, (count, rows, columns)).permute(0, 3, 1, 4, 2, 5)
+            joined.append(each.flatten(4).flatten(2, 3)[..., : height // stride, : width // stride])
+        return joined

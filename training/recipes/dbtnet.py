@@ -25,7 +25,7 @@ def group_bilinear(features: Tensor) -> Tensor:
     count, channels, rows, columns = features.shape
     groups = features.permute(0, 2, 3, 1).reshape(-1, GROUPS, channels // GROUPS)
     # Averaging one factor first gives the same, for a fraction of the work.
-    averaged = groups.unflatten(2, (GROUPS, -1)).mean(dim=3)
+    averaged = torch.unflatten(groups, 2, (GROUPS, -1)).mean(dim=3)
     products = groups.transpose(1, 2) @ averaged
     return products.reshape(count, rows, columns, channels).permute(0, 3, 1, 2)
 

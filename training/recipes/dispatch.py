@@ -9,7 +9,9 @@ import numpy as np
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from cropscout.arrays import Pixels
+from cropscout.arrays import Floats, Pixels
+from cropscout.packs.pack import Model
+from cropscout.runtimes import Runtime
 from cropscout.runtimes.in_process import InProcessRuntime
 
 from ..compact import sizing, stage_two
@@ -65,8 +67,8 @@ def _train_detector(
     draw = partial(scenes.draw, side_px, 1.0)
     samples = _learn(job, design, "detector", network, draw, network.loss_on, time_share)
     suppression, max_overlap = studies.suppression_of(design)
-    fields = {"working_pixels": working_pixels, "threshold": 0.4}
-    fields |= {"suppression": suppression, "max_overlap": max_overlap}
+    thinning = {"suppression": suppression, "max_overlap": max_overlap, "threshold": 0.4}
+    fields = {"working_pixels": working_pixels, **thinning}
     return Trained(network, samples, fields, exact=network.outputs), sources
 
 
@@ -91,7 +93,7 @@ def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:
         if (theirs := job.parent.manifest.label_names) != job.data.label_names:
             raise refusal(f"dbtnet keeps the pack's detector, so the data must have just {theirs}")
         sources = load_sources(job, first.working_pixels)
-        detect = partial(InProcessRuntime().run, job.parent.models["detector"])
+        detect = partial(_detect_with, InProcessRuntime(), job.parent.models["detector"])
     else:
         own = Design.of(job.plan, "yolov3-dropblock")
         stages["detector"], sources = _train_detector(job, own, STAGE_ONE_SHARE)
@@ -108,6 +110,11 @@ def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:
     fields = {"crop_px": CROP_PX, "min_side_px": stage_two.MIN_SIDE_PX, "sure_score": 1.0}
     second = Trained(network, samples, fields | {"weight": 0.5, "threshold": 0.4})
     return stages | {"classifier": second}
+
+
+def _detect_with(runtime: Runtime, model: Model, frames: Pixels) -> tuple[Floats, Floats]:
+    xyxy, scores = runtime.run(model, frames)
+    return xyxy, scores
 
 
 def _learn(

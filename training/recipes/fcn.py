@@ -9,6 +9,7 @@ from torch.nn import functional
 from ..feeding import beside
 from ..mask_scenes import MaskScene
 from .backbones import Design, Trunk
+from .catalogue import refusal
 from .losses import pixel_loss
 
 SMALL_WIDTH = 256
@@ -39,7 +40,7 @@ class Fcn(nn.Module):
         for level, features in ((1, middle), (0, fine)):
             logits = _enlarged(logits, 2) + self.scorers[level](features)
         logits = _enlarged(logits.float().contiguous(), 8)
-        return tuple(logits.split([count for count in self.counts if count], dim=1))
+        return torch.split(logits, [count for count in self.counts if count], dim=1)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return torch.cat([part.softmax(dim=1) for part in self._logits(pixels)], dim=1)
@@ -64,7 +65,9 @@ def _enlarged(logits: Tensor, factor: float) -> Tensor:
 
 def _deepen(trunk: Trunk) -> None:
     """Two 3 by 3 convolutions end stride 4, which in VGG is just before the third pooling."""
-    last = next(each for each in trunk.body.feature_info.info if each["reduction"] == 4)
+    last = next((each for each in trunk.body.feature_info.info if each["reduction"] == 4), None)
+    if last is None or trunk.channels_last:
+        raise refusal("a backbone that is not convolutional needs --without extra-convolutions")
     # timm flattens the names of some models' layers.
     paths = {name.replace(".", "_"): name for name, _ in trunk.body.named_modules()}
     path = paths[last["module"].replace(".", "_")]
@@ -80,6 +83,7 @@ def _deepen(trunk: Trunk) -> None:
 def _fully_connected(design: Design, inputs: int) -> list[nn.Conv2d]:
     """VGG's own two layers, as convolutions. Later backbones have none, and get small ones."""
     if isinstance(whole := design.create(), VGG):
-        whole.pre_logits.fc1.padding = (3, 3)
-        return [whole.pre_logits.fc1, whole.pre_logits.fc2]
+        layers = [layer for layer in whole.pre_logits.children() if isinstance(layer, nn.Conv2d)]
+        layers[0].padding = (3, 3)
+        return layers
     return [nn.Conv2d(inputs, SMALL_WIDTH, 1), nn.Conv2d(SMALL_WIDTH, SMALL_WIDTH, 1)]

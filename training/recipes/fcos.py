@@ -13,7 +13,7 @@ from torchvision.ops import (
 
 from .backbones import Design
 from .pyramid import P3_TO_P7, Pyramid, lay_anchors
-from .targets import BACKGROUND, BoxNetwork, Targets, Truth
+from .targets import BoxNetwork, Targets, Truth
 
 CENTRE_RADIUS = 1.5  # in strides, as is the next
 LEAST_REACH, MOST_REACH = 4, 8
@@ -65,7 +65,7 @@ def match(cells: Tensor, xyxy: Tensor) -> Tensor:
     fits = (reaches.amin(dim=2) > 0) & (off_centre < CENTRE_RADIUS)
     fits &= (reaches.amax(dim=2) > LEAST_REACH) | (strides == P3_TO_P7[0])
     fits &= (reaches.amax(dim=2) <= MOST_REACH) | (strides == P3_TO_P7[-1])
-    return functional.pad(fits / box_area(xyxy), (1, 0)).argmax(dim=1) + BACKGROUND
+    return functional.pad(fits / box_area(xyxy), (1, 0)).argmax(dim=1) - 1  # none: BACKGROUND
 
 
 def centreness(reaches: Tensor) -> Tensor:

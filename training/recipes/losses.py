@@ -44,7 +44,7 @@ def _weight_above(marks: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
 
     def ramps(feet: Tensor) -> Tensor:
         weight, moment = running[:, -1:] - running[:, torch.searchsorted(logits, feet)]
-        return moment - feet * weight
+        return torch.sub(moment, feet * weight)
 
     steps = ramps(marks - STEP_HALF_WIDTH) - ramps(marks + STEP_HALF_WIDTH)
     return steps / (2 * STEP_HALF_WIDTH)

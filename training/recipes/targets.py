@@ -39,7 +39,7 @@ class Targets:
         return self.positive.sum().clamp(min=1)
 
     def one_hot(self, class_count: int) -> Tensor:
-        return functional.one_hot(self.classes - IGNORED, class_count + 2)[..., 2:].float()
+        return self.classes[..., None].eq(torch.arange(class_count).to(self.classes)).float()
 
     def sample(self, per_scene: int, positive_share: float) -> Tensor:
         """A mask of anchors drawn at random, with up to that share of positives."""

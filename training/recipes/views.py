@@ -52,8 +52,8 @@ class Augmentation:
     effects: tuple[Callable[[Pixels, Generator], Pixels], ...] = ()
 
     def matrix(self, rng: Generator) -> Floats:
-        degrees = 90 * rng.integers(4) * self.right_angles
-        degrees += rng.uniform(-1, 1) * self.turn_degrees * rng.integers(2)
+        degrees = 90.0 * int(rng.integers(4)) * self.right_angles
+        degrees += rng.uniform(-1, 1) * self.turn_degrees * int(rng.integers(2))
         signs = 1 - 2 * rng.integers(2, size=2) * [self.mirror, self.flip]
         return np.asarray(cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * signs)
 

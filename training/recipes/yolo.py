@@ -44,6 +44,11 @@ class Scale(nn.Module):
         nn.init.normal_(self.output.weight, std=0.01)
         self.output.bias = nn.Parameter(-5.0 * (torch.arange(SHAPES * values) % values == 4))
 
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What the next finer scale gets, and this one's predictions."""
+        mixed = self.mix(features)
+        return mixed, self.output(self.widen(mixed))
+
 
 class Yolo(BoxNetwork):
     outputs = ("output",)
@@ -60,11 +65,12 @@ class Yolo(BoxNetwork):
 
     def _predict(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The anchors, their strides, and each one's x, y, width, height, presence and classes."""
-        levels, maps, mixed = self.trunk(pixels), list[Tensor](), None
-        for level in reversed(range(len(STRIDES))):
-            coarser = [] if mixed is None else [doubled(self.down[level](mixed))]
-            mixed = self.scales[level].mix(torch.cat([levels[level], *coarser], dim=1))
-            maps.insert(0, self.scales[level].output(self.scales[level].widen(mixed)))
+        levels = self.trunk(pixels)
+        mixed, *maps = self.scales[2](levels[2])
+        for level in (1, 0):
+            joined = torch.cat([levels[level], doubled(self.down[level](mixed))], dim=1)
+            mixed, predictions = self.scales[level](joined)
+            maps.insert(0, predictions)
         strides = [torch.full_like(m[:1, :SHAPES], s) for m, s in zip(maps, STRIDES, strict=True)]
         anchors = lay_anchors(maps, STRIDES, self.shapes)
         return anchors, by_anchor(strides, 1)[0], by_anchor(maps, self.values)
@@ -94,7 +100,7 @@ class Yolo(BoxNetwork):
 
     def _match(self, xyxy: Tensor, found: Tensor, side_px: int) -> Tensor:
         """A box goes to the anchor that is most like it in shape, in the cell of its middle."""
-        middles, sides = _centred(xyxy).split(2, dim=1)
+        middles, sides = torch.split(_centred(xyxy), 2, dim=1)
         shapes = self.shapes.view(-1, 2)
         best = box_iou(functional.pad(sides, (2, 0)), functional.pad(shapes, (2, 0))).argmax(dim=1)
         level, counts = best // SHAPES, side_px // best.new_tensor(STRIDES)
