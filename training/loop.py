@@ -112,7 +112,7 @@ def _has_bfloat16(device: str) -> bool:
     """Emulated, it is slower than float."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _save(parts: dict[str, nn.Module | Optimizer], done: float, checkpoint: Path) -> None:

@@ -46,8 +46,8 @@ class MaskSource:
         size = photo.size_at(kept := min(1, scale * DETAIL))
         pixels = cv2.resize(labelled.decode(kept), size, interpolation=cv2.INTER_AREA)
         pixels = equalised(pixels) if job.outline.equalise else pixels
-        classes = labelled.class_map(job.data.background).astype(np.uint8)
-        classes = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        whole = labelled.class_map(job.data.background).astype(np.uint8)
+        classes = cv2.resize(whole, size, interpolation=cv2.INTER_NEAREST_EXACT)
         spots, shares = {}, np.zeros(class_count)
         for position in range(class_count):
             if len(places := np.argwhere(classes == position)[:, ::-1]):

@@ -93,11 +93,11 @@ def open_job(
     rng = np.random.default_rng([plan.seed, int(clock.earlier_s)])
     device = "cuda" if torch.cuda.is_available() else "cpu"
     job = Job(plan, outline, parent, data, work, progress, rng, clock, device)
-    where = torch.cuda.get_device_name() if device == "cuda" else f"{usable_cores()} CPU cores"
+    where = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
     job.say(f"Learning from {len(data.photos)} photos, on {where}.")
-    job.decoded.mkdir(parents=True, exist_ok=True)
-    for left_by_a_kill in job.decoded.iterdir():
-        left_by_a_kill.unlink()
+    for left_by_a_kill in out.glob(f"work/*/{job.decoded.name}"):
+        shutil.rmtree(left_by_a_kill)
+    job.decoded.mkdir(parents=True)
     try:
         yield job
     finally:

@@ -14,7 +14,8 @@ from cropscout.settings import usable_cores
 
 from .plan import Job
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def _train_classifier(job: Job, detector: Detector, scenes: Scenes, share: float
     detect = partial(stage_two.detect_with, copy.deepcopy(detector).to(job.device))
     memory = stage_two.CropMemory(detect, scenes, len(job.data.labels), job.rng)
     pace, heritage = Pace(1e-3, time_share=1 - STAGE_ONE_SHARE), None
-    if job.parent and "classifier" in job.parent.models:
+    theirs = job.parent and job.parent.manifest.classifier
+    if theirs and theirs.crop_px == CROP_PX:  # any other is a study's network
         heritage = adapting.Heritage(job, "classifier", classifier, memory.sample()[0])
         pace = replace(pace, rate=adapting.RATE)
     loss = partial(stage_two.classification_loss, classifier, memory)

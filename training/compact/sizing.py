@@ -16,7 +16,7 @@ FIELD_PIXELS = 512 * 512
 
 def needs_depth(job: Job) -> bool:
     """The shallow network sees too little around it for lesions, or for targets that are large."""
-    if job.parent and job.plan.recipe == "compact":
+    if job.parent:
         return "coarse.0" not in read_weights(job.parent.models["detector"])
     is_large = np.quantile(_measure(job.data)[1], 0.9) > LARGE_BOX_SHARE**2
     return not job.plan.any_board and bool(job.outline.disease or is_large)
