@@ -15,20 +15,23 @@ from cropscout.packs.pack import Pack, markdown_table
 from cropscout.settings import Settings
 
 from ..card import command_options, starting_point
-from ..dataset import VALIDATION_SHARE, Dataset, LabelledPhoto
+from ..dataset import VALIDATION_SHARE, Dataset, LabelledPhoto, invalid
+from ..duplicates import same_pictures, thumbnail
 from ..evaluation import tabulate
 from ..evaluation.species import SpeciesEvaluation, evaluate_species
 from ..export import Trained, to_int8, to_onnx
 from ..feeding import scene_batches
 from ..formats import has_labels
+from ..formats.files import unpacked
 from ..loop import fit
 from ..plan import Job, Plan
 from ..run import open_job
 from ..species.examples import Examples, read_examples
-from ..species.teaching import check_examples, load_crop, with_species
+from ..species.teaching import load_crop, with_species
 from ..stored import Stored, prepare_each
 from . import studies
 from .backbones import Design
+from .catalogue import refusal
 from .dbtnet import DbtNet
 
 BATCH = 32
@@ -50,7 +53,7 @@ name.
 
 
 def holds_crops(path: Path) -> bool:
-    return path.is_dir() and not has_labels(path, "train")
+    return not has_labels(path, "train")
 
 
 def train_species(
@@ -62,12 +65,14 @@ def train_species(
     started: float,
 ) -> SpeciesEvaluation:
     """Returns the pack's scores on the held-back crops."""
+    if plan.any_board or plan.unlike:
+        raise refusal("--any-board and --unlike need labelled photos, not a folder of crops")
     base = origin if isinstance(origin, Pack) else shipped_pack(DEFAULT_PACK)
     outline = origin.manifest if isinstance(origin, Pack) else origin or base.manifest
     outline.require_insects()
     base = base.revised(name=plan.name, version=plan.version)
-    split = "train" if (path / "train").is_dir() else "teach"
-    check_examples(examples := read_examples(path, split, outline.counted_labels))
+    split = "train" if ((path := unpacked(path)) / "train").is_dir() else "teach"
+    examples = read_examples(path, split, outline.counted_labels)
     learning, held = _hold_back(examples, np.random.default_rng(plan.seed))
 
     labels = [label for label, _ in examples.species]
@@ -96,13 +101,24 @@ def train_species(
 
 
 def _hold_back(examples: Examples, rng: Generator) -> tuple[Examples, Examples]:
+    """Some crops of each species. Copies of one picture stay together."""
+    every = [path for _, paths in examples.species for path in paths]
+    pictures = dict(zip(every, same_pictures(every, [*map(_thumbnail, every)]), strict=True))
     learning, held = [], []
     for label, paths in examples.species:
-        shuffled = [paths[index] for index in rng.permutation(len(paths))]
-        count = max(1, round(len(paths) * VALIDATION_SHARE))
-        learning.append((label, shuffled[count:]))
-        held.append((label, shuffled[:count]))
+        own = list(dict.fromkeys(pictures[path] for path in paths))
+        if len(own) < 2:
+            raise invalid(paths[0].parent, f"{label.name} needs at least two crops that differ")
+        chosen = set(rng.permutation(own)[: max(1, round(len(own) * VALIDATION_SHARE))])
+        learning.append((label, [path for path in paths if pictures[path] not in chosen]))
+        held.append((label, [path for path in paths if pictures[path] in chosen]))
     return Examples(learning, examples.others), Examples(held, [])
+
+
+def _thumbnail(path: Path) -> Pixels:
+    photo = (labelled := LabelledPhoto(path)).open()
+    with labelled.named_in_errors():
+        return thumbnail(photo)
 
 
 def _learn(job: Job, groups: list[list[Path]]) -> Trained:

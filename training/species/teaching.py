@@ -39,7 +39,9 @@ was not taught may get a taught name.
 def teach_pack(
     base: Pack, examples: Examples, min_length_px: float, settings: Settings, progress: Progress
 ) -> Pack:
-    check_examples(examples)
+    for label, photos in examples.species:
+        if len(photos) < MIN_EXAMPLES:
+            raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
     groups = [photos for _, photos in examples.species] + [
         p for p in examples.others if len(p) >= MIN_EXAMPLES
     ]
@@ -74,12 +76,6 @@ def teach_pack(
         table=markdown_table([("Species", "Examples", "Named rightly"), *rows]),
     )
     return with_species(base, onnx, labels, threshold, min_length_px, card)
-
-
-def check_examples(examples: Examples) -> None:
-    for label, photos in examples.species:
-        if len(photos) < MIN_EXAMPLES:
-            raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
 
 
 def with_species(
