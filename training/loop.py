@@ -111,7 +111,7 @@ def _optimizer(model: nn.Module, pace: Pace, device: str) -> Optimizer:
 def _has_bfloat16(device: str) -> bool:
     """Emulated, it is slower than float."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
