@@ -8,9 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from cropscout.packs.manifest import DEBRIS, UNKNOWN
+from cropscout.sheets import write_sheet
 from cropscout.v1.ingest_pb2 import CutPortraitsRequest, GetOriginalRequest
 
 from ..analyses.models import AnalysisRecord
+from ..analyses.results import Finding
 from ..parts import GatewayParts
 
 Files = Iterator[tuple[str, bytes]]
@@ -37,42 +39,43 @@ def reviewed(
 
 
 def coco_files(parts: GatewayParts, records: Iterator[AnalysisRecord]) -> Files:
+    """COCO has no kinds of damage, so those go in a table beside it, as `train` reads them."""
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     categories: dict[str, int] = {}
+    kinds: dict[str, set[str]] = {}
     for number, record in enumerate(records, 1):
         photo, result = record.photo, record.reviewed
+        assert result
         name = f"images/{record.id}.{str(photo.media_type).removeprefix('image/')}"
-        yield (
-            name,
-            parts.clients.ingest.GetOriginal(
-                GetOriginalRequest(photo=record.source.stored)
-            ).content,
-        )
-        images.append(
-            {"id": number, "file_name": name, "width": photo.width, "height": photo.height}
-        )
-        for finding in result.findings if result else ():
-            x0, y0, x1, y1 = finding.box
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": number,
-                    "category_id": categories.setdefault(finding.label, len(categories) + 1),
-                    "bbox": [x0, y0, round(x1 - x0, 1), round(y1 - y0, 1)],
-                    "area": round((x1 - x0) * (y1 - y0), 1),
-                    "segmentation": [
-                        [n for xy in ring for n in xy] for ring in (finding.polygons or ())[:1]
-                    ],
-                    "iscrowd": 0,
-                    "model_labelled": bool(result and finding.id not in result.checked),
-                }
-            )
+        request = GetOriginalRequest(photo=record.source.stored)
+        yield name, parts.clients.ingest.GetOriginal(request).content
+        size = {"width": photo.width, "height": photo.height}
+        images.append({"id": number, "file_name": name, **size})
+        kinds[name] = {finding.kind for finding in result.findings if finding.kind}
+        for finding in result.findings:
+            category = categories.setdefault(finding.label, len(categories) + 1)
+            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category}
+            is_unchecked = finding.id not in result.checked
+            annotations.append(ids | _coco_shape(finding) | {"model_labelled": is_unchecked})
     listed = [{"id": number, "name": name} for name, number in categories.items()]
-    yield (
-        "annotations.json",
-        json.dumps({"images": images, "annotations": annotations, "categories": listed}).encode(),
-    )
+    document = {"images": images, "annotations": annotations, "categories": listed}
+    yield "annotations.json", json.dumps(document).encode()
+    if seen := sorted(set().union(*kinds.values())):
+        rows = ([name, *(int(kind in own) for kind in seen)] for name, own in kinds.items())
+        yield "grades.csv", write_sheet([["file", *seen], *rows])
+
+
+def _coco_shape(finding: Finding) -> dict[str, Any]:
+    """COCO has no holes either, so each is joined to the outline by a cut of no width."""
+    (x0, y0, x1, y1), rings = finding.box, finding.polygons or []
+    corners = [corner for ring in rings for corner in (*ring, ring[0], rings[0][0])]
+    return {
+        "bbox": [x0, y0, round(x1 - x0, 1), round(y1 - y0, 1)],
+        "area": round((x1 - x0) * (y1 - y0), 1),
+        "segmentation": [[n for corner in corners for n in corner]] if rings else [],
+        "iscrowd": 0,
+    }
 
 
 def crop_files(parts: GatewayParts, records: Iterator[AnalysisRecord]) -> Files:

@@ -3,6 +3,8 @@ import zipfile
 
 import pytest
 
+from cropscout.packs.library import shipped_pack
+from cropscout.training.audit import audited
 from cropscout.training.formats import read_dataset
 from cropscout.training.species.examples import read_examples
 
@@ -129,6 +131,18 @@ def test_exports_are_what_train_and_teach_read(api, tmp_path):
         ("蛾", 1),
     ]
     assert list(map(len, examples.others)) == [1]
+
+
+def test_an_exported_leaf_keeps_its_areas_and_its_kind_of_damage(api, real_photos, tmp_path):
+    leaf = (real_photos / "coffee-leaves/test/images/596.jpg").read_bytes()
+    analysis = upload(api, leaf, pack="coffee-leaves").json()
+    review(api, analysis, "confirm").raise_for_status()
+    (tmp_path / "a.zip").write_bytes(api.get("/v1/reviews/coco.zip?pack=coffee-leaves").content)
+    data, _ = audited(tmp_path / "a.zip", None, shipped_pack("coffee-leaves").manifest, print)
+    assert [kind.name for kind in data.labels[2].kinds] == [analysis["diagnosis"]["label"]]
+    classes = data.photos[0].class_map(data.background)
+    shares = {name: (classes == n).mean() for n, name in enumerate(data.label_names)}
+    assert shares == pytest.approx(analysis["cover"], abs=0.005)
 
 
 def test_an_admin_teaches_species_from_reviews_with_one_call(api):
