@@ -65,7 +65,7 @@ class Trend(BaseModel):
     end: datetime.date
     catches: list[Rounded | None] = Field(description="By night, oldest first; null in a gap")
     direction: Literal["rising", "steady", "falling"] | None = Field(
-        description="Null until each week has a reading"
+        description="Of the last three nights, against the week before"
     )
 
     @property

@@ -12,7 +12,9 @@ from .models import TrapRecord
 from .schemas import SeriesQuery, Trend
 from .series import trace_series
 
-# From one week's mean night to the next. The least step keeps a stray moth from being a trend.
+# A flight can rise and fall within a week, so only the last few nights count as now.
+RECENT_NIGHTS = 3
+# Between their mean and that of the week before. The step keeps a stray moth from being a trend.
 MIN_RATIO, MIN_STEP = 1.25, 0.5
 
 
@@ -28,10 +30,11 @@ def trace_trend(parts: GatewayParts, session: Session, trap: TrapRecord) -> Tren
 
 
 def direction_of(catches: list[float | None]) -> Literal["rising", "steady", "falling"] | None:
-    weeks = [[n for n in week if n is not None] for week in (catches[:-7], catches[-7:])]
-    if not all(weeks):
+    spans = catches[-RECENT_NIGHTS - 7 : -RECENT_NIGHTS], catches[-RECENT_NIGHTS:]
+    counted = [[catch for catch in span if catch is not None] for span in spans]
+    if not all(counted):
         return None
-    before, after = map(mean, weeks)
+    before, after = map(mean, counted)
     if max(before, after) < max(MIN_RATIO * min(before, after), min(before, after) + MIN_STEP):
         return "steady"
     return "rising" if after > before else "falling"

@@ -213,8 +213,8 @@ def test_deleting_a_trap_takes_its_photos_and_its_key(api):
     ("before", "after", "direction"),
     [(4, 6, "rising"), (6, 4, "falling"), (20, 22, "steady"), (0, 0.2, "steady"), (None, 9, None)],
 )
-def test_a_trend_compares_the_mean_night_of_two_weeks(before, after, direction):
-    assert direction_of([before] * 7 + [None, *[after] * 6]) == direction
+def test_a_trend_compares_the_last_three_nights_with_the_week_before(before, after, direction):
+    assert direction_of([99] * 4 + [before] * 7 + [None, after, after]) == direction
 
 
 def test_a_traps_trend_follows_its_readings(api):
