@@ -1,3 +1,4 @@
+# ruff: noqa: E402  (torch may be missing)
 import time
 import tracemalloc
 from contextlib import contextmanager
@@ -21,10 +22,11 @@ from cropscout.training.scenes import Scenes, load_sources
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from cropscout.training.compact import adapting, deep, networks, sizing, stage_one  # noqa: E402
-from cropscout.training.feeding import beside, scene_batches  # noqa: E402
-from cropscout.training.loop import Pace, fit  # noqa: E402
-from cropscout.training.run import open_job  # noqa: E402
+from cropscout.training.compact import adapting, deep, inheriting, networks, sizing, stage_one
+from cropscout.training.compact.recipe import train_compact
+from cropscout.training.feeding import beside, scene_batches
+from cropscout.training.loop import Pace, fit
+from cropscout.training.run import open_job
 
 PARENT = shipped_pack("trap-insects")
 
@@ -47,12 +49,12 @@ def now(monkeypatch):
 
 
 @contextmanager
-def job_on(photos, out, started=None, **options):
+def job_on(photos, out, started=None, parent=PARENT, **options):
     usual = {"name": "a", "version": "1", "recipe": "compact", "minutes": 10, "seed": 0}
     plan = Plan(**usual | options, any_board=False)
-    data, quiet = Dataset(PARENT.manifest.labels, photos), Progress(disable=True)
+    data, quiet = Dataset(parent.manifest.labels, photos), Progress(disable=True)
     started = time.monotonic() if started is None else started
-    with open_job(plan, PARENT.manifest, PARENT, data, out, quiet, started, 60) as job:
+    with open_job(plan, parent.manifest, parent, data, out, quiet, started, 60) as job:
         yield job
 
 
@@ -160,6 +162,17 @@ def test_held_back_photos_choose_how_far_to_go_from_the_parent(board, tmp_path, 
         return (blend.output.bias[0] - inherited - best_bias) ** 2
 
     assert heritage.best_share(loss, [[]]) == share
+
+
+@pytest.mark.parametrize("name", ["rice-leaves", "coffee-leaves"])
+def test_a_disease_pack_is_adapted_from_its_own_weights(board, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(adapting, "TRIAL_BATCHES", 1)
+    parent = shipped_pack(name)
+    photo = replace(board, read_mask=lambda: np.tri(480, 640, dtype=np.uint8))
+    with job_on([photo], tmp_path, parent=parent, steps=1) as job:
+        ((stage, trained),) = train_compact(replace(job, held_back=[photo])).items()
+    inherited = inheriting.read_weights(parent.models[stage])["output"][0]
+    assert torch.allclose(trained.network.output.weight, inherited, atol=1e-3)
 
 
 @pytest.mark.parametrize(
