@@ -120,6 +120,8 @@ def _round_weights(model: onnx.ModelProto, kept: list[str], batches: list[Pixels
     layers = [node for node in model.graph.node if node.op_type == "Conv" and node.name not in kept]
     # The quantiser rounds those that have no bias, or that serve several levels of a pyramid.
     layers = [layer for layer in layers if [uses[name] for name in layer.input[1:]] == [1, 1]]
+    if not layers:
+        return
     probe, inputs = copy.deepcopy(model), sorted({layer.input[0] for layer in layers})
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inputs)
     session = InferenceSession(probe.SerializeToString())

@@ -108,5 +108,8 @@ class Trunk(nn.Module):
         joined = []
         for each, stride in zip(self._features(windows, side, side), self.strides, strict=True):
             each = torch.unflatten(each, 0, (count, rows, columns)).permute(0, 3, 1, 4, 2, 5)
-            joined.append(each.flatten(4).flatten(2, 3)[..., : height // stride, : width // stride])
+            each = each.flatten(4).flatten(2, 3)
+            # Cut by negative padding, since the exporter cannot simplify the size of a slice.
+            cuts = 0, width // stride - each.shape[3], 0, height // stride - each.shape[2]
+            joined.append(functional.pad(each, cuts))
         return joined

@@ -88,6 +88,7 @@ def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:
     """After the parent's detector, or else after the study's own, which is trained first."""
     class_count, stages = len(job.data.labels), {}
     network = DbtNet(design, class_count + 1, class_count + 1)
+    job.clock.keep_back(studies.export_seconds(network))
     detect: stage_two.Detect
     if job.parent and (first := job.parent.manifest.detector):
         if (theirs := job.parent.manifest.label_names) != job.data.label_names:
@@ -130,6 +131,7 @@ def _learn(
     count = CALIBRATION_BATCHES * CALIBRATION_BATCH
     pixels = np.stack([draw(job.rng).pixels for _ in range(count)])
     batch, pace = studies.batch_and_pace(design, time_share)
+    job.clock.keep_back(studies.export_seconds(network))
     views = scene_batches(draw, batch, job.rng)
     fit(network, lambda: loss(next(views)), job=job, stage=stage, pace=pace)
     return np.split(pixels, CALIBRATION_BATCHES)

@@ -135,6 +135,7 @@ def _learn(job: Job, groups: list[list[Path]]) -> Trained:
 
     samples = [np.stack([draw(job.rng)[0] for _ in range(4)]) for _ in range(16)]
     batches = (map(np.stack, zip(*b, strict=True)) for b in scene_batches(draw, BATCH, job.rng))
+    job.clock.keep_back(studies.export_seconds(network))
     _, pace = studies.batch_and_pace(design)
     fit(network, lambda: network.loss_on(*next(batches)), job=job, stage="species", pace=pace)
     return Trained(network, samples, {})

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from torch import nn
 
 from cropscout.arrays import Floats
 from cropscout.boxes import Suppression
@@ -38,6 +39,7 @@ _SGD = {
 _ADAMW = 8, Pace(1e-3, trunk_share=0.5)
 _CLASSIFYING = Pace(4e-3, trunk_share=0.15)  # nearly all that is new is one linear layer
 PUBLISHED_FINEST_PX = 32
+SMALL_PARAMETERS, EXPORT_S_PER_PARAMETER = 5e6, 0.6e-6
 
 
 def augmentation_of(design: Design) -> Augmentation:
@@ -49,6 +51,12 @@ def batch_and_pace(design: Design, time_share: float = 1) -> tuple[int, Pace]:
     pace = _CLASSIFYING if design.recipe == "dbtnet" else pace
     trunk_share = pace.trunk_share if design.has("pretraining") else 1
     return batch, replace(pace, trunk_share=trunk_share, time_share=time_share)
+
+
+def export_seconds(network: nn.Module) -> float:
+    """What a large backbone adds to the recipe's own time for export and scoring."""
+    count = sum(parameter.numel() for parameter in network.parameters())
+    return max(0, count - SMALL_PARAMETERS) * EXPORT_S_PER_PARAMETER
 
 
 def suppression_of(design: Design) -> tuple[Suppression, float]:
