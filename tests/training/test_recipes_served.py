@@ -29,7 +29,7 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 BACKBONE = "mobilenetv4_conv_small"
 STEPS = {
     "yolov3-dropblock": 90,
-    "retinanet": 130,
+    "retinanet": 220,  # it takes over 100 to begin telling the labels apart
     "cascade-rcnn": 40,
     "fcos-cbam": 40,
     "faster-rcnn-rs": 50,
