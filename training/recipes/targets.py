@@ -31,7 +31,8 @@ class Targets:
 
     @property
     def counted(self) -> Tensor:
-        return self.classes != IGNORED
+        mask: Tensor = self.classes != IGNORED
+        return mask
 
     @property
     def positive_count(self) -> Tensor:
