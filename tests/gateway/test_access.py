@@ -176,6 +176,7 @@ def test_the_last_admin_key_cannot_be_revoked(api):
     assert problem(api.delete(f"/v1/keys/{key['id']}")) == (409, "conflict")
 
 
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
 def test_the_command_line_makes_organizations_and_keys(server):
     admin = server.client(server.cli("organizations", "create", "水稻站").stdout.strip())
     assert server.cli("organizations", "create", "水稻站").returncode == 2

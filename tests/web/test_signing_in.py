@@ -116,6 +116,7 @@ def test_signing_in_leads_back_to_the_page_and_never_off_the_server(api, strange
     assert 'data-then="/"' in stranger.get("/sign-in", params={"next": elsewhere}).text
 
 
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
 def test_the_command_line_manages_users(server, signed_in):
     user = {"name": f"站长{uuid.uuid4().hex[:6]}"}
     server.cli("users", "create", user["name"], "--password", PASSWORD).check_returncode()
