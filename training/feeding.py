@@ -1,6 +1,9 @@
 """Draw scenes in other processes while this one learns from them."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
+from multiprocessing import parent_process
 from typing import TypeVar
 
 import cv2
@@ -32,10 +35,18 @@ class _Batches(IterableDataset[list[Drawn]]):
         self._draw, self._size, self._seed = draw, size, seed
 
     def __iter__(self) -> Iterator[list[Drawn]]:
-        worker = get_worker_info()
+        if worker := get_worker_info():
+            threading.Thread(target=_follow_parent, daemon=True).start()
         rng = np.random.default_rng([self._seed, worker.id if worker else 0])
         while True:
             yield [self._draw(rng) for _ in range(self._size)]
+
+
+def _follow_parent() -> None:
+    """Or a killed run would leave this process behind, stuck on a batch that nobody reads."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def scene_batches(
