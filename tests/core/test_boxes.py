@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cropscout.boxes import Boxes, diou, diou_nms, iou
+from cropscout.boxes import Boxes, diou, diou_nms, iou, nms
 from cropscout.crops import cut_crops
 
 box = st.tuples(*[st.integers(0, 60)] * 2, *[st.integers(1, 40)] * 2).map(
@@ -30,13 +30,14 @@ def test_iou_equals_a_count_of_pixels(a, b):
     assert iou(a, b) == pytest.approx(masks.all(axis=0).sum() / masks.any(axis=0).sum())
 
 
+@pytest.mark.parametrize(("suppress", "measure"), [(nms, iou), (diou_nms, diou)])
 @given(st.lists(box, max_size=40), st.floats(0.05, 0.9))
-def test_suppression_equals_the_plain_greedy_loop(xyxy, max_overlap):
+def test_suppression_equals_the_plain_greedy_loop(suppress, measure, xyxy, max_overlap):
     kept = []
     for candidate in xyxy:
-        if all(diou(candidate, winner) <= max_overlap for winner in kept):
+        if all(measure(candidate, winner) <= max_overlap for winner in kept):
             kept.append(candidate)
-    assert diou_nms(scored(xyxy), max_overlap).xyxy.tolist() == [k.tolist() for k in kept]
+    assert suppress(scored(xyxy), max_overlap).xyxy.tolist() == [k.tolist() for k in kept]
 
 
 def test_touching_insects_survive_an_overlap_that_plain_iou_would_suppress():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cropscout.boxes import SUPPRESSIONS, Boxes, iou, nms, soft_nms
+from cropscout.boxes import SUPPRESSIONS, Boxes, iou, soft_nms
 from cropscout.photos import Photo
 from cropscout.runtimes.in_process import InProcessRuntime
 from cropscout.services.detector.detection import find_candidates
@@ -34,15 +34,6 @@ def test_each_method_gives_what_was_worked_out_on_paper(method, classes, scores)
     kept = SUPPRESSIONS[method](ROW, 0.3)
     assert (kept.classes.tolist(), kept.scores.tolist()) == (classes, pytest.approx(scores))
     assert ROW.scores.tolist() == [0.9, 0.8, 0.6]
-
-
-@given(st.lists(box, max_size=40), st.floats(0.05, 0.9))
-def test_nms_equals_the_plain_greedy_loop(xyxy, max_overlap):
-    kept = []
-    for candidate in xyxy:
-        if all(iou(candidate, winner) <= max_overlap for winner in kept):
-            kept.append(candidate)
-    assert nms(scored(xyxy), max_overlap).xyxy.tolist() == [k.tolist() for k in kept]
 
 
 @given(st.lists(box, max_size=30), st.floats(0.05, 0.9))
