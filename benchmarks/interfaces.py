@@ -61,7 +61,7 @@ def alone_and_together(call: Callable[[bytes], object], content: bytes) -> str:
 def through_services(clients: Clients, pack: Pack, content: bytes) -> None:
     result = run_pipeline(clients, source := PhotoSource(content=content), pack)
     if pack.manifest.aerial:
-        locate(clients, source, PhotoFacts(name=""), result)
+        locate(clients, source, PhotoFacts(name=""), result, alone=True)
 
 
 def main(name: str, photo: Path, server: Embedded) -> None:

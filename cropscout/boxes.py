@@ -93,8 +93,9 @@ def nms(
     """Greedy suppression across all classes; the survivors come best first."""
     boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
     pairs = _overlapping_pairs(boxes.xyxy)
-    better, worse = pairs[:, pairs[0] < pairs[1]]
-    clash = measure(boxes.xyxy[better], boxes.xyxy[worse]) > max_overlap
+    better, worse = pairs = pairs.compress(pairs[0] < pairs[1], axis=1)
+    # Each coordinate's values lie side by side, which makes the arithmetic several times faster.
+    clash = measure(*(boxes.xyxy.T.take(each, axis=1).T for each in pairs)) > max_overlap
     better, worse = better[clash], worse[clash]
     # A suppressed box suppresses nothing. Each round settles one more link of every such chain.
     kept = np.ones(len(boxes), bool)

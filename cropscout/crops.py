@@ -16,12 +16,18 @@ def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> 
     """Shape (n, out_px, out_px, 3). `min_side_px` keeps a speck looking like a speck."""
     sides = np.maximum((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1) * CONTEXT, min_side_px)
     crops = np.empty((len(xyxy), out_px, out_px, 3), np.uint8)
-    middles = (centres(xyxy) - 0.5).round().tolist()
-    for crop, side, middle in zip(crops, sides.round().astype(int).tolist(), middles, strict=True):
-        patch = cv2.getRectSubPix(pixels, (side | 1, side | 1), middle)
+    middles = (centres(xyxy) - 0.5).round().astype(int).tolist()
+    for crop, side, (x, y) in zip(crops, sides.round().astype(int).tolist(), middles, strict=True):
         smoothing = cv2.INTER_AREA if side > 2 * out_px else cv2.INTER_LINEAR
-        cv2.resize(patch, (out_px, out_px), dst=crop, interpolation=smoothing)
+        cv2.resize(_square_at(pixels, x, y, side // 2), (out_px, out_px), crop, 0, 0, smoothing)
     return crops
+
+
+def _square_at(pixels: Pixels, x: int, y: int, reach: int) -> Pixels:
+    """Past the picture's edge, the edge repeats. Within it, no pixel is copied."""
+    if reach <= x < pixels.shape[1] - reach and reach <= y < pixels.shape[0] - reach:
+        return pixels[y - reach : y + reach + 1, x - reach : x + reach + 1].copy()
+    return cv2.getRectSubPix(pixels, (2 * reach + 1,) * 2, (x, y))
 
 
 def thumbnail(pixels: Pixels, side_px: int) -> Pixels:

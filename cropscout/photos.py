@@ -53,7 +53,8 @@ def read_file(path: Path) -> bytes:
     """Of a file past the limit, only enough to tell that it is."""
     try:
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            # Asking for more than is there would reserve that much memory. A pipe has no size.
+            return file.read(min(path.stat().st_size or MAX_BYTES, MAX_BYTES) + 1)
     except OSError as error:
         raise CropScoutError(Code.NOT_FOUND, f"cannot be read: {error.strerror}") from error
 

@@ -1,6 +1,6 @@
 """Analyse files with no database: the same services and pipeline, and nothing stored."""
 
-import atexit
+import gc
 import os
 import signal
 import threading
@@ -8,20 +8,20 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from multiprocessing import get_context, parent_process
-from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from cropscout.errors import CropScoutError
 from cropscout.packs.pack import Pack
 from cropscout.photos import read_file
 from cropscout.rpc.client import Clients
-from cropscout.services.hosting import host_for
-from cropscout.settings import Settings, usable_cores
+from cropscout.services.hosting import host
+from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource
 from cropscout.v1.ingest_pb2 import InspectPhotoRequest
 
@@ -33,12 +33,13 @@ from .pipeline import run_pipeline
 from .work.status import Status
 
 ANNOTATED_SIDE_PX = 3072
-# Threads lose a third of their time to Python's lock, but a process takes a second to start.
-PROCESSES_FROM = 200  # photos
-CHUNK = 16
+# Threads lose a tenth of their time to Python's lock, but a process takes a second to start.
+PROCESSES_FROM = 1000  # photos
+CHUNK = 8
 Task = tuple[Path, Path | None]  # a photo, and where its annotated picture goes
+Item = TypeVar("Item")
 Done = TypeVar("Done")
-_hosted: list[tuple[Pack, Clients, Settings]] = []  # in a worker process
+_hosted: list[Callable[[Task], Analysis]] = []  # in a worker process
 
 
 def analyse_files(
@@ -47,24 +48,60 @@ def analyse_files(
     clients: Clients,
     settings: Settings,
     pictures: Mapping[Path, Path] | None = None,
+    alone: bool = False,
 ) -> Iterator[tuple[Path, Analysis]]:
-    """In order, with a bounded number in progress."""
-    tasks = [(path, (pictures or {}).get(path)) for path in paths]
-    if len(tasks) < PROCESSES_FROM or settings.workers == 1:
-        yield from _in_threads(pack, clients, settings, tasks)
-        return
-    context, chunks = (
-        get_context("spawn"),
-        (tasks[n : n + CHUNK] for n in range(0, len(tasks), CHUNK)),
-    )
-    start = pack, settings, context.Value("i")
-    with ProcessPoolExecutor(settings.workers, context, _host, start) as pool:
-        for results in _in_order(pool, _analyse_in_worker, chunks, 2 * settings.workers):
-            yield from results
+    """In order, with a bounded number in progress. `alone`: frames will not be joined in a map."""
+    tasks, workers = [(path, (pictures or {}).get(path)) for path in paths], settings.workers
+    job = _Job(pack, settings, alone)
+    if len(tasks) < PROCESSES_FROM or workers == 1:
+        with ThreadPoolExecutor(workers) as threads:
+            analyse = partial(job.analyse, clients)
+            yield from zip(paths, _in_order(threads, analyse, tasks, 4 * workers), strict=True)
+    else:
+        with ProcessPoolExecutor(workers, get_context("spawn"), _host, (job,)) as processes:
+            chunks = (tasks[n : n + CHUNK] for n in range(0, len(tasks), CHUNK))
+            done = _in_order(processes, _analyse_in_worker, chunks, 2 * workers)
+            yield from zip(paths, chain.from_iterable(done), strict=True)
+
+
+@dataclass(frozen=True)
+class _Job:
+    pack: Pack
+    settings: Settings
+    alone: bool
+
+    def analyse(self, clients: Clients, task: Task) -> Analysis:
+        (path, picture), pack = task, self.pack
+        photo, result, failure = PhotoFacts(name=printable(path.name)), None, None
+        try:
+            source = PhotoSource(content=read_file(path))
+            info = clients.ingest.InspectPhoto(InspectPhotoRequest(photo=source)).info
+            photo = PhotoFacts.of(photo.name, info, self.settings.timezone)
+            result = run_pipeline(clients, source, pack)
+            if pack.manifest.aerial:
+                locate(clients, source, photo, result, self.alone)
+            if picture:
+                picture.write_bytes(
+                    annotate(clients, source, pack.manifest, result.findings, ANNOTATED_SIDE_PX)
+                )
+        except CropScoutError as error:
+            result, failure = None, Failure.of(error)
+        # As on the server, the same bytes and pack are one analysis.
+        identity = f"{photo.sha256 or printable(str(path))}/{pack.digest}"
+        analysis = Analysis(
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, identity)),
+            status=Status.FAILED if failure else Status.DONE,
+            pack=PackUsed.of(pack),
+            photo=photo,
+            error=failure,
+            created_at=(finished_at := datetime.now(UTC)),
+            updated_at=finished_at,
+        )
+        return analysis.with_result(result)
 
 
 def _in_order(
-    pool: Executor, work: Callable[[Any], Done], items: Iterable[Any], ahead: int
+    pool: Executor, work: Callable[[Item], Done], items: Iterable[Item], ahead: int
 ) -> Iterator[Done]:
     pending: deque[Future[Done]] = deque()
     for item in items:
@@ -75,64 +112,20 @@ def _in_order(
         yield pending.popleft().result()
 
 
-def _in_threads(
-    pack: Pack, clients: Clients, settings: Settings, tasks: list[Task]
-) -> Iterator[tuple[Path, Analysis]]:
-    threads = 3 * settings.workers  # so that the detector always has a photo waiting
-    with ThreadPoolExecutor(threads) as pool:
-        yield from _in_order(pool, partial(_analyse, pack, clients, settings), tasks, 2 * threads)
-
-
-def _host(pack: Pack, settings: Settings, started: "Synchronized[int]") -> None:
+def _host(job: _Job) -> None:
     """Give a worker process its own services, for as long as its parent lives."""
 
     def follow_parent() -> None:
         if parent := parent_process():
             parent.join()
-            stack.close()
             os._exit(1)
 
-    # Its threads hand each photo on to one another, which is quickest on one core.
-    if hasattr(os, "sched_setaffinity") and settings.workers == usable_cores():
-        with started.get_lock():
-            os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[started.value]})
-            started.value += 1
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit.register((stack := ExitStack()).close)
-    alone = settings.model_copy(update={"workers": 1})
-    _hosted.append((pack, stack.enter_context(host_for([pack], alone)), alone))
+    clients = Clients(host(job.settings.service_urls, job.settings, [job.pack]))
+    _hosted.append(partial(job.analyse, clients))
     threading.Thread(target=follow_parent, daemon=True).start()
+    gc.freeze()
 
 
-def _analyse_in_worker(tasks: list[Task]) -> list[tuple[Path, Analysis]]:
-    return list(_in_threads(*_hosted[0], tasks))
-
-
-def _analyse(pack: Pack, clients: Clients, settings: Settings, task: Task) -> tuple[Path, Analysis]:
-    path, picture = task
-    photo, result, failure = PhotoFacts(name=printable(path.name)), None, None
-    try:
-        source = PhotoSource(content=read_file(path))
-        info = clients.ingest.InspectPhoto(InspectPhotoRequest(photo=source)).info
-        photo = PhotoFacts.of(photo.name, info, settings.timezone)
-        result = run_pipeline(clients, source, pack)
-        if pack.manifest.aerial:
-            locate(clients, source, photo, result)
-        if picture:
-            picture.write_bytes(
-                annotate(clients, source, pack.manifest, result.findings, ANNOTATED_SIDE_PX)
-            )
-    except CropScoutError as error:
-        result, failure = None, Failure.of(error)
-    # As on the server, the same bytes and pack are one analysis.
-    identity = f"{photo.sha256 or printable(str(path))}/{pack.digest}"
-    analysis = Analysis(
-        id=str(uuid.uuid5(uuid.NAMESPACE_OID, identity)),
-        status=Status.FAILED if failure else Status.DONE,
-        pack=PackUsed.of(pack),
-        photo=photo,
-        error=failure,
-        created_at=(finished_at := datetime.now(UTC)),
-        updated_at=finished_at,
-    )
-    return path, analysis.with_result(result)
+def _analyse_in_worker(tasks: list[Task]) -> list[Analysis]:
+    return [_hosted[0](task) for task in tasks]

@@ -1,6 +1,7 @@
 """The one path from a photo to its result. The CLI, the server and evaluation all take it."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from cropscout.errors import WRONG_SUBJECT
 from cropscout.packs.manifest import UNKNOWN
@@ -18,7 +19,7 @@ from cropscout.v1.detector_pb2 import (
 )
 from cropscout.v1.grader_pb2 import GradePhotoRequest, TrackCatchRequest
 
-from .analyses.results import Caution, Diagnosis, Finding, Result, Severity, count_labels
+from .analyses.results import Caution, Diagnosis, Result, Severity, as_findings, count_labels
 
 
 def run_pipeline(
@@ -41,15 +42,10 @@ def run_pipeline(
                 photo=photo, pack=reference, min_score=min_score, for_tracking=for_tracking
             )
         )
-        _reject_debris(clients, seen.candidates, pack)
-        _name_species(clients, [c for c in seen.candidates if c.detection.score >= threshold], pack)
-        detections, cover = (
-            sorted((c.detection for c in seen.candidates), key=lambda d: -d.score),
-            {},
-        )
+        detections, cover = _judged(clients, seen.candidates, pack), {}
+        _name_species(clients, seen.candidates, pack, threshold)
 
-    kept = (found for found in detections if found.score >= threshold)
-    findings = [Finding.of(f"{pack.digest[:8]}-{n}", found) for n, found in enumerate(kept, 1)]
+    findings = as_findings([d for d in detections if d.score >= threshold], pack.digest[:8])
     result = Result(
         findings=findings,
         counts=count_labels(findings, manifest.counted_names),
@@ -95,24 +91,27 @@ def grade(
         result.findings, result.counts, result.cover = [], None, None
 
 
-def _reject_debris(clients: Clients, candidates: Sequence[Candidate], pack: Pack) -> None:
-    """Give each candidate its final score."""
-    if (stage := pack.manifest.classifier) is None:
-        return
-    for sure in (candidate.detection for candidate in candidates if not candidate.crop):
-        sure.score = stage.combine(sure.score, 1)
-    if doubtful := [candidate for candidate in candidates if candidate.crop]:
-        crops = [candidate.crop for candidate in doubtful]
-        request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops)
-        verdicts = clients.classifier.Classify(request).verdicts
-        for candidate, verdict in zip(doubtful, verdicts, strict=True):
-            candidate.detection.label = verdict.label
-            candidate.detection.score = stage.combine(candidate.detection.score, 1 - verdict.debris)
+def _judged(clients: Clients, candidates: Sequence[Candidate], pack: Pack) -> list[Detection]:
+    """With their final scores, the best first."""
+    detections = [candidate.detection for candidate in candidates]
+    if stage := pack.manifest.classifier:
+        crops = {n: crop for n, candidate in enumerate(candidates) if (crop := candidate.crop)}
+        request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops.values())
+        answers = clients.classifier.Classify(request).verdicts if crops else ()
+        verdicts = dict(zip(crops, answers, strict=True))
+        for n, found in enumerate(detections):
+            if verdict := verdicts.get(n):
+                found.label = verdict.label
+            found.score = stage.combine(found.score, 1 - verdict.debris if verdict else 1)
+    return sorted(detections, key=attrgetter("score"), reverse=True)
 
 
-def _name_species(clients: Clients, candidates: Sequence[Candidate], pack: Pack) -> None:
+def _name_species(
+    clients: Clients, candidates: Sequence[Candidate], pack: Pack, threshold: float
+) -> None:
     if pack.manifest.species is None:
         return
+    candidates = [each for each in candidates if each.detection.score >= threshold]
     for candidate in candidates:
         candidate.detection.label = UNKNOWN
     if large := [candidate for candidate in candidates if candidate.portrait]:
@@ -120,7 +119,5 @@ def _name_species(clients: Clients, candidates: Sequence[Candidate], pack: Pack)
         request = NameSpeciesRequest(pack=PackReference(digest=pack.digest), portraits=portraits)
         namings = clients.classifier.NameSpecies(request).namings
         for candidate, naming in zip(large, namings, strict=True):
-            candidate.detection.label, candidate.detection.species_score = (
-                naming.label,
-                naming.score,
-            )
+            candidate.detection.label = naming.label
+            candidate.detection.species_score = naming.score

@@ -1,8 +1,7 @@
 """Put services together from the settings, and reach them wherever they run."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import cv2
@@ -10,7 +9,8 @@ import cv2
 from cropscout.packs.library import Library
 from cropscout.packs.pack import Pack
 from cropscout.rpc.client import Clients, Connection
-from cropscout.rpc.server import Service, start_server
+from cropscout.rpc.direct import DirectConnection
+from cropscout.rpc.service import Service
 from cropscout.runtimes import open_runtime
 from cropscout.settings import Settings
 from cropscout.stores import open_store
@@ -39,27 +39,26 @@ def build_services(
     return [builders[name]() for name in names]
 
 
+def host(
+    names: Collection[str], settings: Settings, packs: Iterable[Pack] = ()
+) -> dict[str, DirectConnection]:
+    services = zip(names, build_services(names, settings, packs), strict=True)
+    return {name: DirectConnection(service, settings.workers) for name, service in services}
+
+
 @contextmanager
-def connect(settings: Settings, packs: Iterable[Pack] = ()) -> Iterator[Clients]:
-    """Host, on a private socket, each service that the settings give no address for."""
+def connect(settings: Settings) -> Iterator[Clients]:
+    """Host in this process each service that the settings give no address for."""
     urls = settings.service_urls
-    with ExitStack() as stack:
-        connections = {name: Connection(name, url, settings) for name, url in urls.items() if url}
-        if hosted := [name for name, url in urls.items() if not url]:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cropscout-"))
-            address = f"unix:{folder}/rpc"
-            plain = settings.model_copy(update={"tls_key": None, "tls_ca": None})
-            server, _ = start_server(build_services(hosted, settings, packs), address, plain)
-            stack.callback(lambda: server.stop(grace=1).wait())
-            connections |= {name: Connection(name, address, plain) for name in hosted}
-        for connection in connections.values():
-            stack.callback(connection.channel.close)
-        yield Clients(connections)
+    remote = {name: Connection(name, url, settings) for name, url in urls.items() if url}
+    try:
+        yield Clients(host(urls.keys() - remote, settings) | remote)
+    finally:
+        for connection in remote.values():
+            connection.channel.close()
 
 
 @contextmanager
 def host_for(packs: Iterable[Pack], settings: Settings) -> Iterator[Clients]:
     """All services in this process, since a remote one would not know a pack from a folder."""
-    local = {f"{name}_url": None for name in settings.service_urls}
-    with connect(settings.model_copy(update=local), packs) as clients:
-        yield clients
+    yield Clients(host(settings.service_urls, settings, packs))

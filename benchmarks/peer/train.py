@@ -20,6 +20,7 @@ from ultralytics.utils import USER_CONFIG_DIR
 CARD_SIDE_PX = 1536
 TILE_PX = 256
 LEAF_SIDE_PX = 640
+SOY = ["soy_plant", "caruru_weed", "grassy_weed"]
 Examples = Iterator[tuple[int, np.ndarray, list[np.ndarray]]]  # photo number, pixels, label rows
 
 
@@ -59,6 +60,20 @@ def coffee_outlines(leaves: Path) -> Examples:
         yield number, cv2.imread(str(path)), rows
 
 
+def soy_outlines(plots: Path) -> Examples:
+    coco = json.loads((plots / "_annotations.coco.json").read_text())
+    labels = {each["id"]: each["name"] for each in coco["categories"]}
+    for number, image in enumerate(coco["images"]):
+        size = image["width"], image["height"]
+        rows = [
+            np.r_[SOY.index(labels[a["category_id"]]), (np.reshape(ring, (-1, 2)) / size).ravel()]
+            for a in coco["annotations"]
+            if a["image_id"] == image["id"]
+            for ring in a["segmentation"]
+        ]
+        yield number, cv2.imread(str(plots / image["file_name"])), rows
+
+
 JOBS = {
     "cards": (card_tiles, ["insect"], {"imgsz": TILE_PX, "batch": 16, "nbs": 16}),
     "rice": (
@@ -71,6 +86,7 @@ JOBS = {
         ["leaf", "lesion"],
         {"imgsz": LEAF_SIDE_PX, "batch": 4, "nbs": 4, "rect": True},
     ),
+    "soy": (soy_outlines, SOY, {"imgsz": LEAF_SIDE_PX, "batch": 4, "nbs": 4, "rect": True}),
 }
 
 

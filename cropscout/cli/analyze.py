@@ -38,9 +38,8 @@ def analyze(
         open_report(out, photos, outline) if out else nullcontext() as report,
         output.progress_bar(unless_printing=json) as progress,
     ):
-        results = analyse_files(
-            photos, chosen, clients, settings, report.pictures if report else None
-        )
+        pictures = report.pictures if report else None
+        results = analyse_files(photos, chosen, clients, settings, pictures, alone=True)
         for path, analysis in progress.track(results, len(photos), description="Analysing"):
             name = printable(str(path), limit=None)
             if analysis.error:

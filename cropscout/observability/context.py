@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from opentelemetry import trace
@@ -20,6 +20,10 @@ def carrier() -> dict[str, str]:
     headers = {HEADER: current} if (current := request_id.get()) else {}
     _propagator.inject(headers)
     return headers
+
+
+def span(name: str) -> AbstractContextManager[object]:
+    return _tracer.start_as_current_span(name, attributes={"request_id": request_id.get() or ""})
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Prometheus metrics. docs/monitoring.md lists them."""
+"""Prometheus metrics. docs/operations.md lists them."""
 
 from prometheus_client import Counter, Gauge, Histogram
 

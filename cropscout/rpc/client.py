@@ -17,6 +17,7 @@ from cropscout.v1.geo_pb2_grpc import GeoServiceStub
 from cropscout.v1.grader_pb2_grpc import GraderServiceStub
 from cropscout.v1.ingest_pb2_grpc import IngestServiceStub
 
+from .direct import DirectConnection
 from .options import CODE_METADATA, MAX_MESSAGE_BYTES, MIN_PING_INTERVAL_MS, TRANSPORT_OPTIONS
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,7 @@ class Connection:
 
 
 class Clients:
-    def __init__(self, connections: Mapping[str, Connection]) -> None:
+    def __init__(self, connections: Mapping[str, Connection | DirectConnection]) -> None:
         self.connections = connections
         channels = cast(Mapping[str, grpc.Channel], connections)
         self.ingest = IngestServiceStub(channels["ingest"])

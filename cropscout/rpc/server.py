@@ -1,9 +1,6 @@
 """A gRPC server with health, reflection, the service token, and our errors as statuses."""
 
 import hmac
-import logging
-import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,25 +11,13 @@ from grpc_reflection.v1alpha import reflection
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.observability import context as tracing
-from cropscout.observability.metrics import RPC_SECONDS
 from cropscout.settings import Settings
 
 from .options import CODE_METADATA, MIN_PING_INTERVAL_MS, STATUS, TRANSPORT_OPTIONS
+from .service import Service, answering, are_ready
 
-log = logging.getLogger(__name__)
 LIVENESS = "liveness"  # the health name that ignores dependencies
 CONNECTION_AGE_MS = 60_000  # clients look for new replicas only when a connection ends
-
-
-class Service(ABC):
-    full_name: str
-
-    @abstractmethod
-    def add_to(self, server: grpc.Server) -> None: ...
-
-    @abstractmethod
-    def check(self) -> None:
-        """Raises if something that the service depends on is down."""
 
 
 def start_server(
@@ -75,13 +60,8 @@ class _Health(health_pb2_grpc.HealthServicer):
     ) -> health_pb2.HealthCheckResponse:
         if request.service not in self._groups:
             context.abort(grpc.StatusCode.NOT_FOUND, "no such service")
-        try:
-            for service in self._groups[request.service]:
-                service.check()
-        except (CropScoutError, OSError) as error:
-            log.warning("not ready: %s", error)
-            return health_pb2.HealthCheckResponse(status="NOT_SERVING")
-        return health_pb2.HealthCheckResponse(status="SERVING")
+        is_ready = are_ready(self._groups[request.service])
+        return health_pb2.HealthCheckResponse(status="SERVING" if is_ready else "NOT_SERVING")
 
 
 class _Interceptor(grpc.ServerInterceptor):
@@ -106,8 +86,13 @@ class _Interceptor(grpc.ServerInterceptor):
             return grpc.stream_unary_rpc_method_handler(_refuse)
 
         def behaviour(request: object, context: grpc.ServicerContext) -> object:
-            with tracing.resumed(metadata, method):
-                return _answer(method, handler.unary_unary, request, context)
+            try:
+                with tracing.resumed(metadata, method), answering(method):
+                    return handler.unary_unary(request, context)
+            except CropScoutError as error:
+                context.set_trailing_metadata(((CODE_METADATA, error.code.value),))
+                status = STATUS.get(error.code, grpc.StatusCode.INTERNAL)
+                context.abort(status, error.message[:1000])
 
         behaviour.experimental_thread_pool = self._pools[service]  # type: ignore[attr-defined]
         return grpc.unary_unary_rpc_method_handler(
@@ -117,22 +102,3 @@ class _Interceptor(grpc.ServerInterceptor):
 
 def _refuse(_: object, context: grpc.ServicerContext) -> None:
     context.abort(grpc.StatusCode.UNAUTHENTICATED, "the service token is missing or wrong")
-
-
-def _answer(
-    method: str, handle: Callable[..., object], request: object, context: grpc.ServicerContext
-) -> object:
-    started, outcome = time.perf_counter(), "ok"
-    try:
-        return handle(request, context)
-    except Exception as error:
-        if not isinstance(error, CropScoutError):
-            log.exception("%s failed", method)
-            error = CropScoutError(Code.INTERNAL, f"{method} failed; the service's log says why")
-        outcome = error.code.value
-        context.set_trailing_metadata(((CODE_METADATA, outcome),))
-        context.abort(STATUS.get(error.code, grpc.StatusCode.INTERNAL), error.message[:1000])
-    finally:
-        seconds = time.perf_counter() - started
-        RPC_SECONDS.labels(method, outcome).observe(seconds)
-        log.info("%s %s in %.0f ms", method, outcome, seconds * 1000)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import openvino
 
 from cropscout.arrays import Floats
@@ -35,10 +36,10 @@ class Engine:
         except queue.Empty:
             with _warming_up:
                 request = self._compile(graph, shape)
-                request.infer([batch], share_inputs=True)
-        outputs = request.infer([batch], share_inputs=True)
+                _run(request, batch)
+        outputs = _run(request, batch)
         idle.put(request)
-        return list(outputs.values())
+        return outputs
 
     def note(self, graph: Graph, name: str) -> str:
         """From the file's metadata."""
@@ -56,3 +57,9 @@ class Engine:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         return self._core.compile_model(model, "CPU", options).create_infer_request()
+
+
+def _run(request: openvino.InferRequest, batch: Floats) -> list[Floats]:
+    """Given an array and not a tensor, the bindings spend a tenth of a millisecond sorting it."""
+    tensor = openvino.Tensor(np.require(batch, requirements=["C", "W"]), shared_memory=True)
+    return list(request.infer(tensor).values())

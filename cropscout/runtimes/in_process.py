@@ -23,6 +23,8 @@ class InProcessRuntime:
         if spare := -count % step:
             pixels = np.concatenate([pixels, np.zeros((spare, *pixels.shape[1:]), np.uint8)])
         parts = [self._infer(model, pixels[at : at + step]) for at in range(0, count, step)]
+        if count == step:
+            return parts[0]
         return [np.concatenate(output)[:count] for output in zip(*parts, strict=True)]
 
     def check(self) -> None:

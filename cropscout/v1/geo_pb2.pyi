@@ -24,16 +24,20 @@ class ReadFrameRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PHOTO_FIELD_NUMBER: _builtins.int
+    ALONE_FIELD_NUMBER: _builtins.int
+    alone: _builtins.bool
+    """The frame will be joined to no other, so it needs no landmarks."""
     @_builtins.property
     def photo(self) -> _common_pb2.PhotoSource: ...
     def __init__(
         self,
         *,
         photo: _common_pb2.PhotoSource | None = ...,
+        alone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["photo", b"photo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["photo", b"photo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alone", b"alone", "photo", b"photo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

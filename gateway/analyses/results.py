@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Annotated, Literal, Self
+from operator import attrgetter
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, TypeAdapter, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from cropscout.v1 import grader_pb2
@@ -38,22 +39,6 @@ class Finding(BaseModel):
     kind: str | None = Field(None, description="Of damage, where the pack tells kinds apart")
     species_score: float | None = Field(None, description="Null if it was not compared")
 
-    @classmethod
-    def of(cls, identifier: str, found: Detection) -> Self:
-        box = found.box
-        rings = [np.reshape(ring.xy[:], (-1, 2)).round(1).tolist() for ring in found.polygons]
-        return cls(
-            id=identifier,
-            label=found.label,
-            score=round(found.score, 4),
-            box=[round(box.x0, 1), round(box.y0, 1), round(box.x1, 1), round(box.y1, 1)],
-            polygons=rings or None,
-            kind=found.kind or None,
-            species_score=round(found.species_score, 4)
-            if found.HasField("species_score")
-            else None,
-        )
-
     @property
     def certainty(self) -> float:
         return self.score if self.species_score is None else min(self.score, self.species_score)
@@ -67,6 +52,27 @@ class Finding(BaseModel):
             polygons=[Ring(xy=chain.from_iterable(ring)) for ring in self.polygons or ()],
             kind=self.kind or "",
         )
+
+
+_CORNERS = attrgetter("x0", "y0", "x1", "y1")
+_FINDINGS = TypeAdapter(list[Finding])
+
+
+def as_findings(detections: Sequence[Detection], id_prefix: str) -> list[Finding]:
+    """All at once, since a board has hundreds."""
+    corners = np.round([_CORNERS(found.box) for found in detections], 1).tolist()
+    scores = np.round([found.score for found in detections], 4).tolist()
+    rows = []
+    for number, (found, box, score) in enumerate(zip(detections, corners, scores, strict=True), 1):
+        row = {"id": f"{id_prefix}-{number}", "label": found.label, "score": score, "box": box}
+        if rings := found.polygons:
+            row["polygons"] = [np.reshape(each.xy[:], (-1, 2)).round(1).tolist() for each in rings]
+        if kind := found.kind:
+            row["kind"] = kind
+        if found.HasField("species_score"):
+            row["species_score"] = round(found.species_score, 4)
+        rows.append(row)
+    return _FINDINGS.validate_python(rows)
 
 
 class Diagnosis(FromMessage):

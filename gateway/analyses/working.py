@@ -50,7 +50,8 @@ def _analyse(parts: GatewayParts, job: AnalysisRecord) -> Result:
     pack = parts.library.by_digest(job.pack.digest)
     result = run_pipeline(parts.clients, job.source, pack, for_tracking=bool(job.trap))
     if pack.manifest.aerial:
-        locate(parts.clients, job.source, job.photo, result, *flight_of(parts.database, job))
+        flight = flight_of(parts.database, job)
+        locate(parts.clients, job.source, job.photo, result, not job.survey, *flight)
     return result
 
 

@@ -14,12 +14,12 @@ def locate(
     photo: PhotoSource,
     facts: PhotoFacts,
     result: Result,
+    alone: bool,
     layout: Layout | None = None,
     flight_pose: GivenPose | None = None,
 ) -> None:
-    result.reading = clients.geo.ReadFrame(
-        ReadFrameRequest(photo=photo)
-    ).reading.SerializeToString()
+    reading = clients.geo.ReadFrame(ReadFrameRequest(photo=photo, alone=alone)).reading
+    result.reading = reading.SerializeToString()
     request = PlaceFramesRequest(
         field=layout.as_message() if layout else None,
         frames=[as_frame(facts.name, facts, result.reading, flight_pose)],

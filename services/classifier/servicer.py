@@ -7,7 +7,7 @@ import numpy as np
 from cropscout.errors import Code, CropScoutError
 from cropscout.packs.library import Library
 from cropscout.packs.pack import invalid
-from cropscout.rpc.server import Service
+from cropscout.rpc.service import Service
 from cropscout.runtimes import MAX_BATCH, Runtime
 from cropscout.v1 import classifier_pb2_grpc
 from cropscout.v1.classifier_pb2 import (

@@ -1,7 +1,7 @@
 """From a photo to candidate boxes, and crops of the doubtful ones."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import cv2
 import numpy as np
@@ -75,7 +75,7 @@ def _detect_tile(runtime: Runtime, pack: Pack, min_score: float, tile: Pixels) -
         or scores.shape != (*xyxy.shape[:2], label_count)
     ):
         raise invalid(f"its detector gives shapes {xyxy.shape} and {scores.shape}")
-    best = scores[0].max(axis=1)
+    best = reduce(np.maximum, scores[0].T)  # max() is slow over so short an axis
     if not (best.min(initial=0) >= 0 and best.max(initial=0) <= 1):  # also catches NaN
         raise invalid("its detector gives scores outside 0 to 1")
     kept = np.flatnonzero(best >= min_score)

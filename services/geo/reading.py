@@ -46,7 +46,7 @@ VIEWS = (
 )
 
 
-def read_frame(photo: Photo, ocr: Ocr) -> Reading:
+def read_frame(photo: Photo, ocr: Ocr, is_alone: bool) -> Reading:
     scale = min(1, DECODED_SIDE_PX / max(photo.width, photo.height))
     pixels, finer = photo.decode(scale), cache(lambda: photo.decode(min(1, 2 * scale)))
     printed = [plate for plate in find_plates(pixels) if _has_print(pixels, plate)]
@@ -71,7 +71,8 @@ def read_frame(photo: Photo, ocr: Ocr) -> Reading:
             # Markers resemble each other, so they would join frames that do not overlap.
             around = cv2.boxPoints((centre, (1.3 * sides[0], 1.3 * sides[1]), angle))
             cv2.fillConvexPoly(allowed, around.astype(np.int32), 0)
-    reading.landmarks = Landmarks.find(pixels, allowed.view(bool)).to_bytes()
+    if not is_alone:
+        reading.landmarks = Landmarks.find(pixels, allowed.view(bool)).to_bytes()
     return reading
 
 

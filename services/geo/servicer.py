@@ -5,7 +5,7 @@ import grpc
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.photos import Photo
-from cropscout.rpc.server import Service
+from cropscout.rpc.service import Service
 from cropscout.stores import Store, photo_bytes
 from cropscout.v1 import geo_pb2 as messages
 from cropscout.v1 import geo_pb2_grpc
@@ -33,7 +33,7 @@ class Geo(geo_pb2_grpc.GeoServiceServicer, Service):
         self, request: messages.ReadFrameRequest, context: object
     ) -> messages.ReadFrameResponse:
         photo = Photo(photo_bytes(self._store, request.photo))
-        return messages.ReadFrameResponse(reading=read_frame(photo, self._ocr))
+        return messages.ReadFrameResponse(reading=read_frame(photo, self._ocr, request.alone))
 
     def PlaceFrames(
         self, request: messages.PlaceFramesRequest, context: object

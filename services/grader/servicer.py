@@ -5,7 +5,7 @@ import grpc
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.packs.library import Library
-from cropscout.rpc.server import Service
+from cropscout.rpc.service import Service
 from cropscout.v1 import grader_pb2 as messages
 from cropscout.v1 import grader_pb2_grpc
 from cropscout.v1.common_pb2 import Detection

@@ -7,7 +7,7 @@ from cropscout.boxes import Boxes
 from cropscout.crops import cut_portraits
 from cropscout.errors import Code, CropScoutError
 from cropscout.photos import MAX_PREVIEW_PX, Photo
-from cropscout.rpc.server import Service
+from cropscout.rpc.service import Service
 from cropscout.stores import Store, photo_bytes, photo_key
 from cropscout.v1 import ingest_pb2 as messages
 from cropscout.v1 import ingest_pb2_grpc

@@ -9,6 +9,7 @@ import cv2
 import psutil
 import pytest
 
+from cropscout.gateway.local import PROCESSES_FROM
 from cropscout.photos import Photo, encode_jpeg
 from deploy.stack.process import CROPSCOUT
 
@@ -116,16 +117,17 @@ def resident_bytes(process):
 
 
 def test_many_photos_give_the_same_results_as_few_and_in_order(tmp_path):
-    for n in range(200):
-        (tmp_path / f"{n:03}.jpg").write_bytes(encode_jpeg(board()[0]) if n % 50 == 0 else b"bad")
+    names = [f"{n:03}.jpg" for n in range(PROCESSES_FROM)]
+    for n, name in enumerate(names):
+        (tmp_path / name).write_bytes(encode_jpeg(board()[0]) if n % 250 == 0 else b"bad")
     runs = (
         run("analyze", tmp_path, "--json", "--out", tmp_path),
         run("analyze", tmp_path / "000.jpg", "--json"),
     )
     many, (one,) = ([json.loads(line) for line in each.stdout.splitlines()] for each in runs)
-    assert [each["photo"]["name"] for each in many] == [f"{n:03}.jpg" for n in range(200)]
+    assert [each["photo"]["name"] for each in many] == names
     assert [each["findings"] for each in many if not each["error"]] == [one["findings"]] * 4
-    assert (tmp_path / "150.annotated.jpg").exists()
+    assert (tmp_path / "750.annotated.jpg").exists()
 
 
 def test_memory_levels_off_over_300_photos_of_mixed_sizes(tmp_path):

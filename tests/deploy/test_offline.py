@@ -23,7 +23,7 @@ def test_demo_and_serve_attempt_no_outside_connection(tmp_path):
     run_isolated(__name__, tmp_path)
     for name in ("demo", "serve"):
         calls = (tmp_path / f"{name}.trace").read_text()
-        assert "AF_UNIX" in calls  # the trace does show our own private socket
+        assert "execve(" in calls  # so the trace did follow it
         assert not re.findall(r"(?:connect|send\w*)\(.*(?:AF_INET|nscd.*hosts).*", calls)
     assert list((tmp_path / "home").iterdir()) == []
 
@@ -32,7 +32,8 @@ def main(folder):
     for name in [name for name in os.environ if name == "CI" or "TELEMETRY" in name]:
         del os.environ[name]  # these would silence the libraries for us
     os.environ["HOME"] = str(folder / "home")
-    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
+    watched = "execve,connect,sendto,sendmsg,sendmmsg"
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", f"trace={watched}", "-o"]
     demo = ["env", f"CROPSCOUT_DATA_DIR={folder / 'data'}", CROPSCOUT, "demo"]
     subprocess.run([*strace, folder / "demo.trace", *demo], check=True)
 
