@@ -2,8 +2,6 @@
 
 import socket
 import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_network
 
 import pytest
@@ -14,34 +12,15 @@ from cropscout.errors import CropScoutError
 from cropscout.gateway.webhooks import addresses, delivery
 
 from ..helpers import CATCHES, eventually, new_trap, problem, send_night, upload
+from ..receivers import receiving
 
 SECRET, LOOPBACK = "whsec_" + "A" * 32, [ip_network("127.0.0.1/32")]
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        self.server.received.append((self.path, body, dict(self.headers)))
-        self.send_response(self.server.answers.pop(0) if self.server.answers else 204)
-        self.send_header("Location", f"{self.server.url}/elsewhere")
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def receiver():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.answers, server.url = (
-            [],
-            [],
-            f"http://127.0.0.1:{server.server_port}",
-        )
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
