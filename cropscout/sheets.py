@@ -81,8 +81,14 @@ def read_sheet(name: str, content: bytes, columns: Columns, required: Sequence[s
 
 
 def as_text(cells: Iterable[object]) -> list[object]:
-    """Spreadsheets run a cell that starts like a formula, unless a quote comes first."""
-    return [f"'{c}" if isinstance(c, str) and re.match(r"\s*[-=+@]", c) else c for c in cells]
+    """Unless a quote comes first, spreadsheets run =1+1 as a formula, and make 7 of 007."""
+    return [f"'{c}" if isinstance(c, str) and _would_change(c) else c for c in cells]
+
+
+def _would_change(text: str) -> bool:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", text):
+        return f"{float(text):.15g}" != text  # they keep 15 digits
+    return bool(re.match(r"\s*[-=+@]", text))
 
 
 def write_sheet(rows: Iterable[Iterable[object]]) -> bytes:

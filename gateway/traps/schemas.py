@@ -15,6 +15,7 @@ from ..messages import Rounded
 EventKind = Literal["board_change", "lure_change", "count"]
 Celsius = Annotated[float, Field(ge=-60, le=60)]
 Delay = Annotated[int, Field(ge=0, le=30)]
+_NESTED = {"position", "board", "trend", "laying_delay_days"}
 
 
 class TrapPosition(Request):
@@ -85,9 +86,16 @@ class Trap(TrapSettings):
     updated_at: datetime.datetime
 
     def as_feature(self) -> dict[str, object]:
-        place = self.position
+        """With plain properties, since a GIS cannot style or filter by nested ones."""
+        place, board, trend = self.position, self.board, self.trend
         point = place and {"type": "Point", "coordinates": [place.longitude, place.latitude]}
-        properties = self.model_dump(mode="json", exclude={"position", "trend"})
+        properties = self.model_dump(mode="json", exclude=_NESTED) | {
+            "board_since": board and board.since.isoformat(),
+            "board_fill_percent": board and board.fill_percent,
+            "last_week_catch": trend and round(float(trend.last_week), 4),
+            "last_week_species": trend and trend.species and trend.species.name,
+            "direction": trend and trend.direction,
+        }
         return {"type": "Feature", "id": self.id, "geometry": point, "properties": properties}
 
 

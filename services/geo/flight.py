@@ -55,6 +55,8 @@ def map_flight(request: MapFlightRequest) -> MapFlightResponse:
     for row in result.zones:
         if row.zone in ground.zones:
             figures = MessageToDict(row.damage, preserving_proto_field_name=True)
+            shares = figures.pop("percent_by_label", {})  # a GIS cannot style by a nested value
+            figures = {f"{label}_percent": share for label, share in shares.items()} | figures
             layers.append(("zone", ground.zones[row.zone], {"zone": row.zone} | figures))
     for piece in pieces:
         placement = placed[piece.frame].placement

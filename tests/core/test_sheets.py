@@ -77,6 +77,12 @@ def test_a_formula_stays_text_and_a_negative_number_a_number():
     assert next(csv.reader(io.StringIO(written))) == ["'=1+1", "' @a", "-3"]
 
 
+def test_a_code_that_a_spreadsheet_would_change_stays_text():
+    changed, kept = ["007", "1E5", "1.10", "330106202607010001"], ["7", "0", "2.5", "AC3R4"]
+    written = write_sheet([changed, kept]).decode("utf-8-sig")
+    assert list(csv.reader(io.StringIO(written))) == [[f"'{code}" for code in changed], kept]
+
+
 def test_chinese_map_coordinates_are_converted():
     # A pair that the usual conversion libraries publish for central Beijing.
     (marker,) = markers(b"code,lon,lat\n1,116.41024449916938,39.91640428150164", datum="gcj02")
