@@ -4,7 +4,6 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 from anyio import CapacityLimiter
 from fastapi import FastAPI
@@ -16,13 +15,14 @@ from cropscout.errors import CropScoutError
 from . import monitoring, problems
 from .accounts import routes as keys
 from .alerts import routes as alerts
-from .analyses import examples, pictures
+from .analyses import pictures
 from .analyses import routes as analyses
 from .analyses.waiting import Waiting
 from .background import run_background
 from .fields import routes as fields
 from .flights import routes as flights
-from .guard import OPEN_PATHS, Guard
+from .guard import Guard
+from .openapi import DocumentedApp
 from .packs import routes as packs
 from .parts import GatewayParts
 from .reviews import routes as reviews
@@ -33,24 +33,8 @@ from .traps import routes as traps
 from .users import routes as users
 from .web import console
 from .web.refusals import refuse
+from .webhooks import catalogue
 from .webhooks import routes as webhooks
-
-
-class _App(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """Adds what the guard and the error handlers do, which routes do not declare."""
-        document = super().openapi()
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        # Here and not on the model, from where FastAPI would strip the example's nulls.
-        document["components"]["schemas"]["Analysis"]["examples"] = [examples.ANALYSIS]
-        for path, operations in document["paths"].items():
-            for operation in operations.values():
-                operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
-                content = operation["responses"]["default"]["content"]
-                schema = {"$ref": "#/components/schemas/Problem"}
-                content.clear()
-                content[problems.MEDIA_TYPE] = {"schema": schema}
-        return document
 
 
 def create_app(parts: GatewayParts) -> FastAPI:
@@ -63,11 +47,12 @@ def create_app(parts: GatewayParts) -> FastAPI:
             gc.freeze()  # or each full collection would stall requests to walk all that is imported
             yield
 
-    app = _App(
+    app = DocumentedApp(
         title="CropScout",
         summary="Crop pest and disease monitoring from field photos.",
         version=version("cropscout"),
         lifespan=lifespan,
+        webhooks=catalogue.router,
         form_limits={"max_files": 1},  # a second photo would otherwise be dropped in silence
         docs_url=None,  # both stock viewers load scripts from a CDN
         redoc_url=None,

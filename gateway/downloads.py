@@ -18,9 +18,10 @@ CSV, GEOJSON, ZIP = "text/csv", "application/geo+json", "application/zip"
 def serves(*media_types: str) -> dict[str, Any]:
     """The options of a route that answers with a file."""
     binary = {"type": "string", "format": "binary"}
-    content = {
-        kind: {"schema": {"type": "object"} if kind == GEOJSON else binary} for kind in media_types
-    }
+    schemas = {CSV: {"type": "string"}, GEOJSON: {"type": "object"}}
+    if media_types[0] not in schemas:  # some generators know bytes by no other name
+        media_types += ("application/octet-stream",)
+    content = {kind: {"schema": schemas.get(kind, binary)} for kind in media_types}
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 

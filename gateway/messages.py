@@ -4,14 +4,12 @@ from typing import Annotated, Self
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel
 
 Rounded = Annotated[float, AfterValidator(lambda value: round(value, 4))]
 
 
 class FromMessage(BaseModel):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
-
     @classmethod
     def read(cls, message: Message) -> Self:
         """An optional field that is unset becomes null."""

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from ..inputs import Name
 from .roles import Role
@@ -20,7 +20,7 @@ class Key(KeyRequest):
     model_config = ConfigDict(extra="ignore")
 
     id: str
-    trap_id: str | None
+    trap: str | None = Field(validation_alias=AliasChoices("trap_id", "trap"))
     created_at: datetime
     updated_at: datetime
     revoked_at: datetime | None

@@ -23,7 +23,7 @@ class AlertQuery(PageQuery):
 
 
 @router.post("/alert-rules", status_code=201)
-def create_rule(wanted: RuleRequest, caller: Member, parts: Parts) -> Rule:
+def create_alert_rule(wanted: RuleRequest, caller: Member, parts: Parts) -> Rule:
     """It applies at once to each trap's latest readings, and to surveys from now on."""
     with parts.database.write(caller.organization_id) as session:
         for table, identifier in ((TrapRecord, wanted.trap), (FieldRecord, wanted.field)):
@@ -37,13 +37,15 @@ def create_rule(wanted: RuleRequest, caller: Member, parts: Parts) -> Rule:
 
 
 @router.get("/alert-rules")
-def list_rules(query: Annotated[PageQuery, Query()], caller: Viewer, parts: Parts) -> Page[Rule]:
+def list_alert_rules(
+    query: Annotated[PageQuery, Query()], caller: Viewer, parts: Parts
+) -> Page[Rule]:
     with parts.database.read(caller.organization_id) as session:
         return read_page(session, RuleRecord, sa.true(), query, Rule.model_validate)
 
 
 @router.delete("/alert-rules/{rule_id}", status_code=204)
-def delete_rule(rule_id: Identifier, caller: Member, parts: Parts) -> None:
+def delete_alert_rule(rule_id: Identifier, caller: Member, parts: Parts) -> None:
     """Its alerts stay."""
     with parts.database.write(caller.organization_id) as session:
         session.delete(find(session, RuleRecord, rule_id))

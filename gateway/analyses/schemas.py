@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.packs.outline import UNSURE
@@ -45,8 +45,6 @@ class EarlierResult(Result):
 
 
 class Analysis(BaseModel):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
-
     id: str
     status: Status
     pack: PackUsed

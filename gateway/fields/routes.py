@@ -1,20 +1,19 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, File, Form, Query, UploadFile
+from fastapi import APIRouter, Form, Query
 
 from cropscout.errors import Code, CropScoutError
 
 from ..analyses.facts import printable
 from ..database import find
 from ..dependencies import Identifier, Member, Parts, Viewer
-from ..gcj02 import Datum
 from ..paging import Page, PageQuery, read_page
 from ..surveys.models import SurveyRecord
 from .importing import import_layout
 from .layout import Layout
 from .models import FieldRecord
-from .schemas import Field, FieldRequest
+from .schemas import Field, FieldRequest, LayoutForm
 
 router = APIRouter(prefix="/fields", tags=["fields"])
 
@@ -66,16 +65,15 @@ def get_layout(field_id: Identifier, caller: Viewer, parts: Parts) -> Layout:
 @router.post("/{field_id}/layout")
 def import_into_layout(
     field_id: Identifier,
-    file: Annotated[UploadFile, File(description="CSV of markers, or GeoJSON; up to 8 MB")],
+    form: Annotated[LayoutForm, Form(media_type="multipart/form-data")],
     caller: Member,
     parts: Parts,
-    datum: Annotated[Datum, Form(description="gcj02 for Chinese web maps")] = "wgs84",
 ) -> Layout:
     """Each of boundary, markers and zones that the file has replaces the field's own."""
-    name, content = printable(file.filename or "file"), file.file.read()
+    name, content = printable(form.file.filename or "file"), form.file.file.read()
     with parts.database.write(caller.organization_id) as session:
         record = find(session, FieldRecord, field_id, lock=True)
-        record.layout = import_layout(record.layout, name, content, datum)
+        record.layout = import_layout(record.layout, name, content, form.datum)
         return record.layout
 
 

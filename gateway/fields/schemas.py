@@ -1,8 +1,10 @@
 from datetime import datetime
 
+from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict
 from pydantic import Field as Described
 
+from ..gcj02 import Datum
 from ..inputs import Name, Request, ZoneName
 
 
@@ -11,6 +13,11 @@ class FieldRequest(Request):
     timezone: ZoneName | None = Described(
         None, description="For photo times with no offset. Null means the server's."
     )
+
+
+class LayoutForm(Request):
+    file: UploadFile = Described(description="CSV of markers, or GeoJSON; up to 8 MB")
+    datum: Datum = Described("wgs84", description="gcj02 for Chinese web maps")
 
 
 class Field(BaseModel):

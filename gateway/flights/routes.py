@@ -69,7 +69,7 @@ def print_markers(query: Annotated[SheetQuery, Query()], _: Viewer, parts: Parts
 
 
 @router.get("/markers/sheet.csv", **serves(CSV))
-def list_marker_codes(query: Annotated[SheetQuery, Query()], _: Viewer, parts: Parts) -> Response:
+def export_marker_codes(query: Annotated[SheetQuery, Query()], _: Viewer, parts: Parts) -> Response:
     """The same codes, as a table to fill in and import."""
     reply = parts.clients.geo.PrintMarkers(PrintMarkersRequest(**dict(query)))
     return csv_response("markers.csv", mapping.marker_rows(reply.codes))

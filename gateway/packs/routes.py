@@ -2,28 +2,28 @@ from typing import Annotated
 
 import sqlalchemy as sa
 from anyio import to_thread
-from fastapi import APIRouter, File, Query, Request, UploadFile
+from fastapi import APIRouter, Form, Query, Request
 
 from ..dependencies import Admin, Identifier, Parts, Viewer
 from ..paging import Page, PageQuery, read_page
 from . import service
 from .calibration import Calibration
 from .models import PackRecord
-from .schemas import CalibrationRequest, PackDetails, PackVersion, VersionChoice
+from .schemas import CalibrationRequest, PackDetails, PackForm, PackVersion, VersionChoice
 
 router = APIRouter(prefix="/packs", tags=["packs"])
 
 
 @router.post("", status_code=201)
 async def upload_pack(
-    pack: Annotated[UploadFile, File(description="A ZIP archive of the pack's folder")],
+    form: Annotated[PackForm, Form(media_type="multipart/form-data")],
     caller: Admin,
     parts: Parts,
     request: Request,
 ) -> PackVersion:
     """It is checked, tried on the services, and made current. A broken pack changes nothing."""
     return await to_thread.run_sync(
-        lambda: service.upload(parts, caller.organization_id, pack.file.read()),
+        lambda: service.upload(parts, caller.organization_id, form.pack.file.read()),
         limiter=request.app.state.photos_in_memory,
     )
 

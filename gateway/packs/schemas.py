@@ -1,6 +1,7 @@
 from datetime import datetime
 
-from pydantic import BaseModel, Field
+from fastapi import UploadFile
+from pydantic import Field
 
 from cropscout.grades import MAX_GRADE
 from cropscout.packs.manifest import Manifest
@@ -22,7 +23,11 @@ class PackDetails(PackVersion):
     card: str = Field(description="Markdown")
 
 
-class VersionChoice(BaseModel):
+class PackForm(Request):
+    pack: UploadFile = Field(description="A ZIP archive of the pack's folder")
+
+
+class VersionChoice(Request):
     version: str = Field(pattern=VERSION_PATTERN, examples=["1"])
 
 

@@ -142,7 +142,7 @@ def delete_event(trap_id: Identifier, event_id: Identifier, caller: Member, part
 
 
 @router.post("/traps/{trap_id}/temperatures")
-def post_temperatures(
+def record_temperatures(
     trap_id: Identifier, days: list[DayTemperature], caller: Member, parts: Parts
 ) -> Temperatures:
     """Measured or forecast. A later value for a date replaces the earlier."""

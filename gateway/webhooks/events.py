@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 from pydantic import BaseModel
-from pydantic_core import to_json
 from sqlalchemy.orm import Session
 
 from ..analyses.models import AnalysisRecord
 from ..database import now
 from ..traps.schemas import Catch
 from .models import DeliveryRecord, WebhookRecord
-from .schemas import Attempts, Correction, EventType
+from .schemas import Attempts, Correction, EventType, Message
 
 
 def announce(session: Session, event: EventType, data: Callable[[], BaseModel]) -> None:
@@ -19,7 +18,7 @@ def announce(session: Session, event: EventType, data: Callable[[], BaseModel]) 
         sa.select(WebhookRecord.id, WebhookRecord.events).with_for_update(read=True, key_share=True)
     )
     if wanting := [webhook_id for webhook_id, events in hooks if event in events]:
-        body = to_json({"type": event, "timestamp": now(), "data": data()}).decode()
+        body = Message(type=event, timestamp=now(), data=data()).model_dump_json()
         session.add_all(
             DeliveryRecord(webhook_id=each, event=event, body=body, log=Attempts([]))
             for each in wanting

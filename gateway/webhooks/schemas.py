@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Generic, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, RootModel
 
@@ -7,6 +7,7 @@ from ..inputs import Request
 from ..work.status import Status
 
 EventType = Literal["analysis.finished", "counts.corrected", "alert.raised"]
+Data = TypeVar("Data")
 
 
 class WebhookRequest(Request):
@@ -49,6 +50,14 @@ class Delivery(BaseModel):
     log: Attempts
     created_at: datetime
     updated_at: datetime
+
+
+class Message(BaseModel, Generic[Data]):
+    """The body of a delivery, which is signed as a Standard Webhook."""
+
+    type: EventType
+    timestamp: datetime
+    data: Data
 
 
 class Correction(BaseModel):
