@@ -7,15 +7,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-
-from charset_normalizer import from_bytes
+from itertools import islice
 
 from cropscout.errors import Code, CropScoutError
+from cropscout.text import decoded
 
 ENCODING = "utf-8-sig"  # Excel needs the byte-order mark to read UTF-8
 MAX_TITLE_ROWS = 10
 Columns = Mapping[str, Sequence[str]]  # for each column, the other headings that it goes by
-_SAVED_AS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -28,18 +27,16 @@ class Row:
 
     def key(self, column: str) -> str:
         """The same for a name however its case, spaces and last full stop were typed."""
-        return " ".join(unicodedata.normalize("NFKC", self.text(column)).casefold().split()).rstrip(
-            "."
-        )
+        words = unicodedata.normalize("NFKC", self.text(column)).casefold().split()
+        return " ".join(words).rstrip(".")
 
     def number(self, column: str) -> float | None:
         """Null for an empty cell. The decimal mark may be a comma."""
         if not (text := self.text(column)):
             return None
+        plain = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
         try:
-            value = float(
-                unicodedata.normalize("NFKC", text).replace(",", ".").replace("\u2212", "-")
-            )
+            value = float(plain.replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -58,18 +55,14 @@ class Row:
 
 def read_sheet(name: str, content: bytes, columns: Columns, required: Sequence[str]) -> list[Row]:
     """The rows under the first line that has the required headings. Other columns are ignored."""
-    text = from_bytes(content, cp_isolation=_SAVED_AS, threshold=0.5).best()
-    if text is None or "\0" in str(text):
-        raise CropScoutError(Code.DATA_INVALID, f"{name}: it is not CSV text; save it as CSV UTF-8")
+    text = io.StringIO(decoded(name, content), newline="").readlines()
     known = {
         _plain(each): column for column, others in columns.items() for each in (column, *others)
     }
     for delimiter in ",;\t":
-        lines = csv.reader(
-            io.StringIO(str(text), newline=""), delimiter=delimiter, skipinitialspace=True
-        )
+        lines = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
         try:
-            for _, line in zip(range(MAX_TITLE_ROWS), lines, strict=False):
+            for line in islice(lines, MAX_TITLE_ROWS):
                 headings = [known.get(_plain(cell), "") for cell in line]
                 if set(required) <= set(headings):
                     rows = (_row(f"{name}, line {lines.line_num}", headings, c) for c in lines)

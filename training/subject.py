@@ -5,6 +5,7 @@ network's own thousand classes stand in for them: each row of its classifier is 
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,9 +18,9 @@ from cropscout.crops import thumbnail
 from cropscout.services.detector.quality import detail_of
 from cropscout.synthetic.board import draw_board
 
-from .dataset import LabelledPhoto
+from .dataset import LabelledPhoto, invalid
 from .export import Trained
-from .formats.files import photos_by_stem
+from .formats.files import photos_in
 from .imagenet import imagenet_network
 from .plan import Job
 from .scenes import relit
@@ -56,13 +57,7 @@ def train_subject(job: Job) -> Trained:
     views += [_varied(own[n % len(own)], rng) for n in range(max(len(own), 100))]
     is_of_plants = job.outline.disease or job.outline.aerial
     boards = [draw_board(3 + 2 * n, (640, 480), n)[0] for n in range(12 if is_of_plants else 0)]
-    others = [
-        pixels
-        for folder in job.plan.unlike
-        for pixels in _load(
-            [*map(LabelledPhoto, photos_by_stem(folder).values())], MAX_UNLIKE_PHOTOS
-        )
-    ]
+    others = [pixels for folder in job.plan.unlike for pixels in _load_folder(folder)]
 
     @torch.no_grad()
     def embedded(pictures: list[Pixels]) -> Tensor:
@@ -98,6 +93,12 @@ def _load(photos: Sequence[LabelledPhoto], limit: int) -> list[Pixels]:
         with labelled.named_in_errors():
             pictures.append(photo.fitted(SOURCE_PX))
     return pictures
+
+
+def _load_folder(folder: Path) -> list[Pixels]:
+    if not (paths := photos_in(folder)):
+        raise invalid(folder, "it holds no photos")
+    return _load([*map(LabelledPhoto, paths)], MAX_UNLIKE_PHOTOS)
 
 
 def _varied(pixels: Pixels, rng: Generator) -> Pixels:

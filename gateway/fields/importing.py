@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from cropscout.errors import Code, CropScoutError, describe
 from cropscout.sheets import read_sheet
+from cropscout.text import decoded
 
 from ..gcj02 import Datum, to_wgs84
 from .layout import Area, Layout, Marker, Zone
@@ -44,14 +45,13 @@ def import_layout(layout: Layout, name: str, content: bytes, datum: Datum) -> La
     """Each of boundary, markers and zones that the file has replaces the layout's own."""
     if len(content) > MAX_BYTES:
         raise CropScoutError(Code.REQUEST_TOO_LARGE, f"{name} is over {MAX_BYTES >> 20} MB")
-    is_json = name.lower().endswith("json") or content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
+    text = decoded(name, content)
+    is_json = name.lower().endswith("json") or text.lstrip().startswith("{")
     with _blaming(name):
-        parts = _from_geojson(name, content, datum) if is_json else _from_csv(name, content, datum)
-        if not any(parts.values()):
+        parts = _from_geojson(name, text, datum) if is_json else _from_csv(name, content, datum)
+        if not (given := {key: part for key, part in parts.items() if part}):
             raise ValueError("it has no boundary, marker or zone")
-        merged = Layout.model_validate(
-            dict(layout) | {k: part for k, part in parts.items() if part}
-        )
+        merged = Layout.model_validate(dict(layout) | given)
         merged.check_extent()
         return merged
 
@@ -66,9 +66,9 @@ def _from_csv(name: str, content: bytes, datum: Datum) -> dict[str, object]:
     return {"markers": markers}
 
 
-def _from_geojson(name: str, content: bytes, datum: Datum) -> dict[str, object]:
+def _from_geojson(name: str, text: str, datum: Datum) -> dict[str, object]:
     """Points are markers. A polygon with a `zone` is that zone, and the others are the boundary."""
-    document = json.loads(content)
+    document = json.loads(text)
     if isinstance(document, dict) and "features" not in document:
         document = {"features": [document if "geometry" in document else {"geometry": document}]}
     markers, zones, outlines = [], [], []

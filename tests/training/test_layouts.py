@@ -1,4 +1,5 @@
 import shutil
+import zipfile
 
 import pytest
 
@@ -92,6 +93,22 @@ def test_each_command_reads_its_own_split(tmp_path, layout, zipped):
         data = read_dataset(root, split)
         assert [(p.path.name, p.boxes.xyxy.tolist()) for p in data.photos] == [(name, [BOX])]
         assert data.label_names == ["spot"]
+
+
+def test_an_archive_that_does_not_state_its_encoding_keeps_its_splits_or_is_refused(tmp_path):
+    def zipped(encoding):
+        """zipfile would mark these names as UTF-8, so stand-ins are overwritten with them."""
+        test = "测试集".encode(encoding)
+        with zipfile.ZipFile(path := tmp_path / f"{encoding}.zip", "w") as archive:
+            for name in ("a", f"{'Q' * len(test)}/b"):
+                archive.writestr(f"{name}.jpg", PHOTO, zipfile.ZIP_DEFLATED)
+                archive.writestr(f"{name}.xml", voc())
+        path.write_bytes(path.read_bytes().replace(b"Q" * len(test), test))
+        return path
+
+    assert [photo.path.name for photo in read_dataset(zipped("utf-8"), "train").photos] == ["a.jpg"]
+    with pytest.raises(CropScoutError, match="names are not in UTF-8; unpack it"):
+        read_dataset(zipped("gbk"), "train")
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,19 @@ def test_chinese_names_survive_each_encoding(tmp_path, encoding, name):
         assert (data.label_names, data.photos[0].boxes.xyxy.tolist()) == ([name], [BOX])
 
 
+@pytest.mark.parametrize("name", ["Rübe", "piña", "café"])
+def test_names_in_windows_1252_are_refused_and_not_taken_for_chinese(tmp_path, name):
+    for file, text in {
+        "a.xml": voc(voc_object(name)).replace("照片", "photos"),
+        "a.json": labelme(labelme_shape(label=name)),
+        "classes.txt": name,
+    }.items():
+        files = {"a.jpg": PHOTO, file: text.encode("cp1252")}
+        files |= {"a.txt": "0 0.5 0.5 0.2 0.4"} if file == "classes.txt" else {}
+        with pytest.raises(CropScoutError, match=f"{file}: it is not UTF-8 text"):
+            read_dataset(write(tmp_path / file, files), "train")
+
+
 @given(
     st.tuples(*[st.integers(0, 400), st.integers(0, 200)] * 2).filter(
         lambda c: abs(c[0] - c[2]) > 2 < abs(c[1] - c[3])

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
 
 from ..dataset import LabelledPhoto, Shape
-from .files import read_text
+from .files import glance, read_text
 from .folder import Folder
 from .labelme import is_labelme
 from .marks import Labelling, Mark, stated_size
@@ -66,9 +66,9 @@ def _may_be_coco(file: Path) -> bool:
     """Tools leave other JSON about. A file that was cut short is kept, to be named."""
     if file.name.startswith(_OTHER_TASKS) and any(file.parent.glob("instances_*.json")):
         return False
-    content = file.read_bytes().replace(b"\0", b"").strip()
-    is_cut = not content.endswith((b"}", b"]"))
-    return (b'"images"' in content or is_cut) and not is_labelme(file)
+    text = glance(file)
+    is_cut = not text.rstrip().endswith(("}", "]"))
+    return ('"images"' in text or is_cut) and not is_labelme(text)
 
 
 def _read_file(folder: Folder, whole: Labelling) -> list[Labelling]:

@@ -8,14 +8,11 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-from charset_normalizer import from_bytes
-
+from cropscout.errors import CropScoutError
 from cropscout.photos import is_photo_file
+from cropscout.text import decoded
 
 from ..dataset import invalid
-
-# On Chinese Windows, LabelImg writes its list of classes in GBK.
-_SAVED_AS = ["utf_8", "utf_16", "gb18030"]
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
@@ -27,19 +24,20 @@ def visible_files(folder: Path) -> Iterator[Path]:
         yield from (here / name for name in sorted(names) if not name.startswith("."))
 
 
-def photos_by_stem(folder: Path) -> dict[Path, Path]:
-    """By their path within the folder, less the extension."""
-    paths = filter(is_photo_file, visible_files(folder))
-    if not (photos := {path.relative_to(folder).with_suffix(""): path for path in paths}):
-        raise invalid(folder, "it holds no photos")
-    return photos
+def photos_in(folder: Path) -> list[Path]:
+    return [*filter(is_photo_file, visible_files(folder))]
 
 
 def read_text(path: Path) -> str:
-    text = from_bytes(path.read_bytes(), cp_isolation=_SAVED_AS, threshold=1).best()
-    if text is None:
-        raise invalid(path, "it is not text; save it as UTF-8")
-    return str(text)
+    return decoded(path, path.read_bytes())
+
+
+def glance(path: Path) -> str:
+    """To tell a file's format by. Empty if it is not text, which its reader will then say."""
+    try:
+        return read_text(path)
+    except CropScoutError:
+        return ""
 
 
 def read_lines(path: Path) -> list[str]:
@@ -64,8 +62,11 @@ def unpacked(path: Path) -> Path:
     folder = scratch_folder() / path.name
     folder.mkdir()
     try:
-        with zipfile.ZipFile(path) as archive:
+        # Windows and macOS do not say how they wrote the names, which tell splits and species.
+        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
             archive.extractall(folder)
+    except UnicodeDecodeError as error:
+        raise invalid(path, "its names are not in UTF-8; unpack it, and give the folder") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise invalid(path, f"it is not a readable ZIP archive ({error})") from error
     return folder

@@ -5,7 +5,7 @@ from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from cropscout.regions import trace
 
 from ..dataset import Shape
-from .files import read_text, scratch_folder
+from .files import glance, read_text, scratch_folder
 from .folder import Folder
 from .marks import Labelling, Mark, read_each, stated_size
 
@@ -42,12 +42,13 @@ class _File(BaseModel):
     height: int | None = Field(None, alias="imageHeight")
 
 
-def is_labelme(file: Path) -> bool:
-    return b'"shapes"' in file.read_bytes().replace(b"\0", b"")
+def is_labelme(text: str) -> bool:
+    return '"shapes"' in text
 
 
 def read_labelme(folder: Folder) -> Iterator[Labelling]:
-    return read_each(filter(is_labelme, folder.ending_in(".json")), partial(_fill, folder))
+    files = (file for file in folder.ending_in(".json") if is_labelme(glance(file)))
+    return read_each(files, partial(_fill, folder))
 
 
 def _fill(folder: Folder, labelling: Labelling) -> None:

@@ -10,7 +10,7 @@ from cropscout.errors import describe
 from cropscout.sheets import read_sheet
 
 from ..dataset import invalid
-from .files import read_lines, read_text
+from .files import glance, read_lines, read_text
 from .folder import Folder
 from .marks import clean_name
 
@@ -30,7 +30,7 @@ class Description(BaseModel):
 def nearest_description(folder: Folder, file: Path) -> tuple[Path, Description] | None:
     for path in folder.nearest(file, "data.y*ml", "*.y*ml"):
         # A training run leaves YAML of its own, and a neighbour's may lie above the root.
-        is_ours = path.is_relative_to(folder.root) and b"names" in path.read_bytes()
+        is_ours = path.is_relative_to(folder.root) and "names" in glance(path)
         if is_ours or path.name.startswith("data"):
             try:  # with plain strings only, so that a class may be called 007 or no
                 return path, Description.model_validate(yaml.load(read_text(path), yaml.BaseLoader))
@@ -47,9 +47,8 @@ def listed_names(folder: Folder, file: Path) -> dict[int, str]:
     if path and path.suffix == ".csv":
         columns = {"pixel value": (), "class": ()}
         rows = read_sheet(str(path), path.read_bytes(), columns, list(columns))
-        return cleaned(
-            path, ((row.whole("pixel value", 255) or 0, row.text("class")) for row in rows)
-        )
+        numbered = ((row.whole("pixel value", 255) or 0, row.text("class")) for row in rows)
+        return cleaned(path, numbered)
     return cleaned(path, enumerate(filter(None, read_lines(path)))) if path else {}
 
 

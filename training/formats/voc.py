@@ -11,7 +11,7 @@ import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from .files import read_text
+from .files import glance, read_text
 from .folder import Folder
 from .marks import Labelling, Mark, read_each, stated_size
 
@@ -22,8 +22,8 @@ def read_voc(folder: Folder) -> Iterator[Labelling]:
 
 def _may_be_voc(file: Path) -> bool:
     """Cameras leave XML of their own beside photos. A broken file is kept, to be named."""
-    first_tag = re.search(rb"<(\w+)", file.read_bytes().replace(b"\0", b""))
-    return not first_tag or first_tag[1] == b"annotation"
+    first_tag = re.search(r"<(\w+)", glance(file))
+    return not first_tag or first_tag[1] == "annotation"
 
 
 def _fill(folder: Folder, labelling: Labelling) -> None:
@@ -34,12 +34,9 @@ def _fill(folder: Folder, labelling: Labelling) -> None:
     except DefusedXmlException as error:
         raise ValueError("XML entities are not read") from error
     # The name inside goes stale when files are renamed.
-    labelling.photo = folder.photo_of(labelling.file) or folder.photo_of(
-        labelling.file, root.findtext("filename", "").strip()
-    )
-    labelling.size = stated_size(
-        _number(root, "size/width", "0"), _number(root, "size/height", "0")
-    )
+    file, written = labelling.file, root.findtext("filename", "").strip()
+    labelling.photo = folder.photo_of(file) or folder.photo_of(file, written)
+    labelling.size = stated_size(*(_number(root, f"size/{s}", "0") for s in ("width", "height")))
     for number, element in enumerate(root.iterfind("object"), 1):
         with labelling.noting_faults(f"object {number}"):
             labelling.marks.append(_mark(element))

@@ -10,13 +10,13 @@ import numpy as np
 from cropscout.packs.outline import Label
 
 from ..dataset import invalid
-from .files import read_lines
+from .files import glance, read_lines
 from .folder import Folder, split_named
 from .marks import Labelling, Mark, read_each
 from .names import NAME_FILES, cleaned, listed_names, nearest_description
 
 SLACK = 0.05  # tools let a corner pass the photo's edge a little
-_NUMBERS = re.compile(rb"\W*\d[\d.]*(\s+[-\d.e]+){4}")
+_NUMBERS = re.compile(r"\W*\d[\d.]*(\s+[-\d.e]+){4}")
 
 
 def read_yolo(folder: Folder) -> Iterator[Labelling]:
@@ -48,7 +48,7 @@ def _is_label(folder: Folder, file: Path) -> bool:
     folders = folder.folders_of(file)
     if file.name in NAME_FILES or split_named(file.stem) or "imagesets" in folders:
         return False
-    if "labels" in folders or _NUMBERS.match(file.read_bytes().replace(b"\0", b"")):
+    if "labels" in folders or _NUMBERS.match(glance(file)):
         return True
     try:
         return bool(folder.photo_of(file))

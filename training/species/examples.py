@@ -7,10 +7,9 @@ from urllib.parse import unquote
 from cropscout.packs.library import templates
 from cropscout.packs.manifest import DEBRIS, UNKNOWN
 from cropscout.packs.outline import Label, find_label
-from cropscout.photos import is_photo_file
 
 from ..dataset import invalid
-from ..formats.files import unpacked, visible_files
+from ..formats.files import photos_in, unpacked
 
 NOT_SPECIES = (DEBRIS, UNKNOWN, "other")  # folders of things that should get no name
 
@@ -25,22 +24,13 @@ def read_examples(path: Path, split: str, known: list[Label]) -> Examples:
     """A folder may have any name of a species in `known` or in a template, and so get the rest."""
     path = unpacked(path)
     root = path / split if (path / split).is_dir() else path
-    known = [
-        *known,
-        *(
-            label
-            for template in templates().values()
-            for label in template.labels
-            if not label.role
-        ),
-    ]
+    listed = (label for template in templates().values() for label in template.labels)
+    known = [*known, *(label for label in listed if not label.role)]
     species: dict[str, tuple[Label, list[Path]]] = {}
     others = []
     for folder in sorted(root.iterdir()) if root.is_dir() else ():
         name = unquote(folder.name).strip()
-        if folder.name.startswith((".", "__")) or not (
-            photos := [*filter(is_photo_file, visible_files(folder))]
-        ):
+        if folder.name.startswith((".", "__")) or not (photos := photos_in(folder)):
             continue
         if name.casefold() in NOT_SPECIES:
             others.append(photos)
