@@ -1,8 +1,10 @@
 """How well a measurement agrees with the truth."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from cropscout.arrays import Floats, Indices
+from cropscout.arrays import Floats, Indices, Mask
 
 
 def confusion(true: Indices, found: Indices, class_count: int) -> Indices:
@@ -29,3 +31,9 @@ def concordance(x: Floats, y: Floats) -> float:
 
 def r_squared(true: Floats, found: Floats) -> float:
     return float(1 - np.mean((true - found) ** 2) / true.var())
+
+
+def folds(classes: Indices, count: int) -> Iterator[Mask]:
+    """For cross-validation: the samples to leave out in turn, each time of all classes alike."""
+    numbers = np.argsort(np.argsort(classes, kind="stable")) % count
+    return (numbers == number for number in np.unique(numbers))

@@ -37,7 +37,6 @@ def audited(
     path: Path, task: Task | None, outline: Outline | None, say: Callable[[str], None]
 ) -> tuple[Dataset, Task]:
     """The training photos under the outline's labels. After its report, it raises every fault."""
-    task = task or (outline.task if outline else None)
     reading = read_labels(path, "train", task)
     data, task = reading.data, task or reading.data.task
     with reading.noting_faults():
@@ -65,14 +64,13 @@ def _look(reading: Reading, data: Dataset, task: Task, labelled: LabelledPhoto) 
         if task == "regions":
             classes = labelled.class_map(data.background).ravel()
         amounts = np.bincount(classes, minlength=UNLABELLED)[: len(data.labels)]
-        with labelled.named_in_errors():
-            return _Seen(labelled, (photo.width, photo.height), thumbnail(photo), amounts)
+        return _Seen(labelled, (photo.width, photo.height), thumbnail(labelled), amounts)
     return None
 
 
 def _glance(path: Path) -> Pixels | None:
     with suppress(CropScoutError):  # `evaluate` will name it
-        return thumbnail(LabelledPhoto(path).open())
+        return thumbnail(LabelledPhoto(path))
     return None
 
 

@@ -18,7 +18,8 @@ from cropscout.synthetic import clutter
 from cropscout.synthetic.moths import draw_moth
 from cropscout.synthetic.sprites import blotches, colour
 
-from .plan import Job
+from .dataset import no_boxes
+from .job import Job
 from .scenes import Scene, Scenes, Source, apply_curves, log_uniform
 from .stored import Stored, prepare_each
 
@@ -48,8 +49,7 @@ class AnyBoardScenes(Scenes):
         zoom = log_uniform(rng, 0.65, 3.0)
         scene = source.view(side_px, zoom * detail, rng)
         if rng.random() < 0.2:  # a fresh board
-            nothing = Boxes.certain(np.empty(0))
-            scene = Scene(np.full_like(scene.pixels, BARE_LEVEL), nothing, nothing)
+            scene = Scene(np.full_like(scene.pixels, BARE_LEVEL), no_boxes(), no_boxes())
         scene = _add_clutter(replace(scene, pixels=_repaint(scene.pixels, rng)), detail, rng)
         if rng.random() < 0.6:
             scene = _add_moths(scene, detail, rng)

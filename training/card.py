@@ -7,7 +7,7 @@ from .evaluation import Evaluation, tabulate
 from .plan import Plan
 from .recipes.catalogue import RECIPES
 
-_CARD = """\
+OF_PHOTOS = """\
 # {plan.name}, version {plan.version}
 
 Finds: {labels}.
@@ -30,27 +30,41 @@ run `cropscout evaluate` on other photos for figures to report.
 
 It is untested on any camera, background or species that the training photos do not show.
 """
+# It follows the card of the pack that finds the insects.
+OF_CROPS = """
+Version {plan.version} names the insects that the stages above find, with DBTNet. It learned from
+{photos} crops, whose source and licence are not recorded, starting from {start}.
+
+    cropscout train CROPS --out {plan.name} {options}
+
+These figures are on {held} crops that were held back. They also chose the threshold, so run
+`cropscout evaluate` on other crops for figures to report. A species that it never saw often gets a
+name.
+
+{table}
+"""
 
 
-def write_card(
+def fill_card(
+    text: str,
     plan: Plan,
     parent: Pack | None,
     learning: Dataset,
     scores: Evaluation,
     in_float: Evaluation,
 ) -> str:
-    return _CARD.format(
+    return text.format(
         plan=plan,
         labels=", ".join(learning.label_names),
         photos=len(learning.photos),
-        start=starting_point(plan, parent),
-        options=command_options(plan),
+        start=_starting_point(plan, parent),
+        options=_command_options(plan),
         held=scores.photos,
         table=markdown_table(tabulate({"int8": scores, "Float": in_float})),
     )
 
 
-def starting_point(plan: Plan, parent: Pack | None) -> str:
+def _starting_point(plan: Plan, parent: Pack | None) -> str:
     backbone = plan.backbone or RECIPES[plan.recipe].backbone
     weights = "random weights" if "pretraining" in plan.without else "its pretrained weights"
     own = f"timm's {backbone}, with {weights}"
@@ -60,7 +74,7 @@ def starting_point(plan: Plan, parent: Pack | None) -> str:
     return f"{own}, and from {pack}" if backbone else pack
 
 
-def command_options(plan: Plan) -> str:
+def _command_options(plan: Plan) -> str:
     given = [
         ("--from", plan.origin),
         ("--recipe", plan.recipe),

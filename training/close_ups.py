@@ -15,7 +15,7 @@ from cropscout.boxes import Boxes, centres, shared_area
 from cropscout.packs.outline import Outline
 
 from .dataset import no_boxes
-from .scenes import Scene, Scenes, Source, log_uniform, moved, relit, turned, warp
+from .scenes import Scene, Scenes, Source, log_uniform, relit, turned, warp
 
 HEALTHY_SHARE = 0.1
 GRAFTED_SHARE = 0.1
@@ -67,14 +67,13 @@ class CloseUps(Scenes):
             centre = centre.clip(target - reach, target + reach)
         offset = side_px / 2 - linear @ centre
 
-        pixels = warp(scene.pixels, linear, offset, side_px)
-        if not self._of_leaves and rng.random() < 0.75:
-            covered = warp(np.ones(size[::-1], np.uint8), linear, offset, side_px)
-            if rng.random() < 0.5:
-                covered &= ~_plain_backdrop(pixels)
-            pixels = cv2.copyTo(pixels, covered, self._healthy(side_px, rng))
-        boxes, ignored = (moved(part, linear, offset) for part in (scene.boxes, scene.ignored))
-        return Scene(pixels, boxes, ignored).trimmed()
+        view = scene.warped(linear, offset, side_px)
+        if self._of_leaves or rng.random() >= 0.75:
+            return view
+        covered = warp(np.ones(size[::-1], np.uint8), linear, offset, side_px)
+        if rng.random() < 0.5:
+            covered &= ~_plain_backdrop(view.pixels)
+        return replace(view, pixels=cv2.copyTo(view.pixels, covered, self._healthy(side_px, rng)))
 
     def _healthy(self, side_px: int, rng: Generator) -> Pixels:
         """A part of some photo that no box touches, mirrored to fill the scene."""

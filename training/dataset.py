@@ -1,11 +1,12 @@
 """Labelled photos, whatever format they were read from."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,7 @@ VALIDATION_SHARE = 0.15
 UNLABELLED = 255  # in a class map: pixels that neither teach nor score
 BACKGROUND = Label(name="background", role="background")
 Shape = list[Rings]  # the parts of one object, in pixels
+Item = TypeVar("Item")
 
 
 def invalid(path: Path, cause: str) -> CropScoutError:
@@ -28,6 +30,11 @@ def invalid(path: Path, cause: str) -> CropScoutError:
 
 def no_boxes() -> Boxes:
     return Boxes.certain(np.empty(0))
+
+
+def at_most(count: int, items: Sequence[Item]) -> Sequence[Item]:
+    """Evenly spaced."""
+    return items[:: math.ceil(len(items) / count)]
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,20 @@ class LabelledPhoto:
     def picture(self) -> Path:
         return self.copy_of or self.path
 
+    @contextmanager
+    def opened(self) -> Iterator[Photo]:
+        """Whatever goes wrong with it meanwhile names its file."""
+        try:
+            yield Photo(read_file(self.path))
+        except CropScoutError as error:
+            raise CropScoutError(error.code, f"{self.path}: {error}") from error
+
     def open(self) -> Photo:
-        with self.named_in_errors():
-            return Photo(read_file(self.path))
+        with self.opened() as photo:
+            return photo
 
     def decode(self, min_scale: float) -> Pixels:
-        photo = self.open()
-        with self.named_in_errors():
+        with self.opened() as photo:
             return photo.decode(min_scale)
 
     def class_map(self, background: int) -> Indices:
@@ -79,13 +93,6 @@ class LabelledPhoto:
             read_mask=partial(_looked_up, table, read) if read else None,
         )
 
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except CropScoutError as error:
-            raise CropScoutError(error.code, f"{self.path}: {error}") from error
-
 
 def _looked_up(table: Indices, read: Callable[[], Indices]) -> Indices:
     return np.asarray(table[read()])
@@ -104,6 +111,11 @@ class Dataset:
     def background(self) -> int:
         """The class of the pixels that no outline covers."""
         return next((n for n, label in enumerate(self.labels) if label.role == "background"), 0)
+
+    @property
+    def kinded(self) -> int | None:
+        """The class whose damage comes in kinds."""
+        return next((n for n, label in enumerate(self.labels) if label.kinds), None)
 
     @property
     def box_count(self) -> int:

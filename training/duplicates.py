@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from cropscout.arrays import Indices, Pixels
-from cropscout.photos import Photo
+
+from .dataset import LabelledPhoto
 
 SIDE_PX = 64
 MAX_DIFFERENCE = 12  # of 255, in any one cell, so that one more insect makes another picture
@@ -20,9 +21,10 @@ _DIMENSIONS = 12
 _ROBOFLOW_VARIANT = re.compile(r"(.+)\.rf\.[0-9A-Za-z]{20,}")
 
 
-def thumbnail(photo: Photo) -> Pixels:
+def thumbnail(labelled: LabelledPhoto) -> Pixels:
     """Grey and square, and soft enough that the way it was resized does not show."""
-    pixels = photo.decode(min(1, 4 * SIDE_PX / min(photo.width, photo.height)))
+    with labelled.opened() as photo:
+        pixels = photo.decode(min(1, 4 * SIDE_PX / min(photo.width, photo.height)))
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey, (2 * SIDE_PX, 2 * SIDE_PX), interpolation=cv2.INTER_AREA)
     soft = cv2.GaussianBlur(small, (0, 0), 0.9)

@@ -30,7 +30,7 @@ class Trained:
     network: nn.Module
     samples: list[Pixels]  # batches like those that it will see, to set the ranges of int8
     fields: dict[str, Any]  # for its table in the manifest
-    exact: tuple[str, ...] = ("output",)  # how the names of its last convolutions end
+    float_layers: tuple[str, ...] = ("output",)  # how the names of its last convolutions end
 
 
 def assemble(
@@ -84,7 +84,7 @@ def to_onnx(network: nn.Module, stage: str, example: Pixels) -> bytes:
 def to_int8(float_onnx: bytes, trained: Trained) -> bytes:
     """The last convolutions and the box arithmetic stay in float: 256 steps are too few."""
     model, calibration = onnx.load_from_string(float_onnx), trained.samples
-    endings = tuple(f"{name}.weight" for name in trained.exact)
+    endings = tuple(f"{name}.weight" for name in trained.float_layers)
     last = [node.name for node in model.graph.node if any(n.endswith(endings) for n in node.input)]
     _round_weights(model, last, calibration[::4])
     with tempfile.TemporaryDirectory() as folder:

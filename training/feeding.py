@@ -25,8 +25,7 @@ def drawing_processes() -> int:
     return min(usable_cores() // 2, 4)
 
 
-def beside(model: nn.Module, array: np.ndarray) -> Tensor:
-    """As a tensor on the model's device."""
+def to_device(model: nn.Module, array: np.ndarray) -> Tensor:
     return torch.from_numpy(array).to(next(model.parameters()).device)
 
 

@@ -14,7 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from cropscout.errors import Code, CropScoutError
 
-from .plan import Job
+from .job import Job
 
 CHECKPOINT_EVERY_S = 30
 CHECKPOINT_EVERY_SHARE = 0.2

@@ -1,6 +1,6 @@
 """Random square views of photos with their class maps, at about the working scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -14,7 +14,7 @@ from cropscout.photos import equalised
 from cropscout.scale import working_scale
 
 from .dataset import UNLABELLED, LabelledPhoto
-from .plan import Job
+from .job import Job
 from .scenes import log_uniform, relit, turned, warp
 from .stored import Stored, prepare_each
 
@@ -28,6 +28,12 @@ class MaskScene:
     pixels: Pixels
     classes: Indices
     kinds: tuple[int, ...]  # of which its damage may be
+
+    def warped(self, linear: Floats, offset: Floats, side_px: int) -> Self:
+        placing = linear, offset, side_px
+        pixels = warp(self.pixels, *placing, borderMode=cv2.BORDER_REPLICATE)
+        classes = warp(self.classes, *placing, flags=cv2.INTER_NEAREST, borderValue=UNLABELLED)
+        return replace(self, pixels=pixels, classes=classes)
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ class MaskScenes:
             where = (other.classes == position).view(np.uint8)
             cv2.copyTo(other.pixels, where, scene.pixels)
             cv2.copyTo(other.classes, where, scene.classes)
-        return MaskScene(relit(scene.pixels, 1, rng), scene.classes, scene.kinds)
+        return replace(scene, pixels=relit(scene.pixels, 1, rng))
 
     def _near(self, position: int, side_px: int, rng: Generator) -> MaskScene:
         source = self._holders[position][rng.integers(len(self._holders[position]))]
@@ -101,9 +107,4 @@ class MaskScenes:
 def _view(source: MaskSource, centre: Floats, side_px: int, rng: Generator) -> MaskScene:
     scale = source.to_working * log_uniform(rng, 0.7, 1.4) * np.exp(rng.normal(0, 0.1, 2))
     linear = turned(scale, rng.uniform(0, np.pi) * (rng.random() < 0.6), rng)
-    placing = linear, side_px / 2 - linear @ centre, side_px
-    scene = source.scene
-    classes = warp(scene.classes, *placing, flags=cv2.INTER_NEAREST, borderValue=UNLABELLED)
-    return MaskScene(
-        warp(scene.pixels, *placing, borderMode=cv2.BORDER_REPLICATE), classes, scene.kinds
-    )
+    return source.scene.warped(linear, side_px / 2 - linear @ centre, side_px)

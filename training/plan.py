@@ -1,19 +1,15 @@
 """What a user asks of one training run."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from numpy.random import Generator
 from pydantic import BaseModel, Field
-from rich.progress import Progress
 
+from cropscout.packs.library import DEFAULT_PACK, open_origin, shipped_pack
 from cropscout.packs.outline import NAME_PATTERN, VERSION_PATTERN, Outline
 from cropscout.packs.pack import Pack
-
-from .clock import Clock
-from .dataset import Dataset, LabelledPhoto
 
 
 class Plan(BaseModel, frozen=True):
@@ -31,27 +27,23 @@ class Plan(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Job:
-    """All that a recipe works from."""
+class Origin:
+    """What `--from` names: a pack with its manifest, a template alone, or nothing."""
 
-    plan: Plan
-    outline: Outline  # of the new pack
-    parent: Pack | None  # whose weights it starts from
-    data: Dataset
-    work: Path  # for checkpoints
-    progress: Progress
-    rng: Generator
-    clock: Clock
-    device: str  # "cuda" or "cpu"
-    held_back: Sequence[LabelledPhoto] = ()  # to choose by, never to learn from
+    pack: Pack | None = None
+    outline: Outline | None = None
 
-    @property
-    def decoded(self) -> Path:
-        """The folder for photos' pixels, which lasts as long as the run."""
-        return self.work / "decoded"
+    @classmethod
+    def open(cls, name: str | None) -> Self:
+        if isinstance(found := open_origin(name) if name else None, Pack):
+            return cls(found, found.manifest)
+        return cls(None, found)
 
-    def say(self, line: str) -> None:
-        self.progress.console.print(line)
+    def for_species(self, name: str, version: str) -> tuple[Pack, Outline]:
+        """The pack that finds the insects, renamed, and the outline that knows their names."""
+        pack = self.pack or shipped_pack(DEFAULT_PACK)
+        (outline := self.outline or pack.manifest).require_insects()
+        return pack.revised(name=name, version=version), outline
 
 
 def name_from(folder: Path) -> str:

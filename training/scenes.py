@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cropscout.arrays import Floats, Pixels
+from cropscout.arrays import Floats, Mask, Pixels
 from cropscout.boxes import Boxes, areas, centres
 from cropscout.scale import working_scale
 from cropscout.services.detector.tiles import spans
 
 from .dataset import LabelledPhoto
-from .plan import Job
+from .job import Job
 from .stored import Stored, prepare_each
 
 MIN_SHOWN_SHARE = 0.6  # a target cut by the view's edge is ignored when less of it shows
@@ -26,6 +26,15 @@ class Scene:
     pixels: Pixels
     boxes: Boxes
     ignored: Boxes
+
+    def warped(self, linear: Floats, offset: Floats, side_px: int) -> Self:
+        pixels = warp(self.pixels, linear, offset, side_px)
+        boxes, ignored = (_moved(part, linear, offset) for part in (self.boxes, self.ignored))
+        return replace(self, pixels=pixels, boxes=boxes, ignored=ignored).trimmed()
+
+    def ignores(self, points: Floats) -> Mask:
+        low, high = self.ignored.xyxy[:, :2], self.ignored.xyxy[:, 2:]
+        return np.any(((points[:, None] >= low) & (points[:, None] <= high)).all(axis=2), axis=1)
 
     def trimmed(self) -> Self:
         side = len(self.pixels)
@@ -70,10 +79,7 @@ class Source:
             centre = rng.choice(centres(scene.boxes.xyxy)) + rng.uniform(-0.9, 0.9, 2) * reach
         centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(size - 0.9 * reach, reach))
         linear = turned(scale, 0, rng)
-        offset = side_px / 2 - linear @ centre
-        pixels = warp(scene.pixels, linear, offset, side_px)
-        boxes, ignored = (moved(part, linear, offset) for part in (scene.boxes, scene.ignored))
-        return Scene(pixels, boxes, ignored).trimmed()
+        return scene.warped(linear, side_px / 2 - linear @ centre, side_px)
 
 
 def load_sources(job: Job, working_pixels: int) -> list[Source]:
@@ -89,13 +95,19 @@ def load_sources(job: Job, working_pixels: int) -> list[Source]:
     return sources
 
 
+def box_sides_px(sources: list[Source]) -> Floats:
+    """(boxes, 2) widths and heights, at the working scale."""
+    xyxy = np.concatenate([source.boxes.xyxy * source.to_working for source in sources])
+    return np.asarray(xyxy[:, 2:] - xyxy[:, :2])
+
+
 def warp(pixels: Pixels, linear: Floats, offset: Floats, side_px: int, **options: Any) -> Pixels:
     # OpenCV counts from the centres of pixels, and boxes from their corners.
     affine = np.c_[linear, offset + linear.sum(axis=1) / 2 - 0.5]
     return cv2.warpAffine(pixels, affine, (side_px, side_px), **options)
 
 
-def moved(boxes: Boxes, linear: Floats, offset: Floats) -> Boxes:
+def _moved(boxes: Boxes, linear: Floats, offset: Floats) -> Boxes:
     """Each box turns as the ellipse in it would; one drawn round its corners would only grow."""
     middles = centres(boxes.xyxy) @ linear.T + offset
     halves = np.sqrt(np.square(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]) @ np.square(linear.T)) / 2

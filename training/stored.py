@@ -12,7 +12,7 @@ import numpy as np
 from cropscout.arrays import Pixels
 from cropscout.settings import usable_cores
 
-from .plan import Job
+from .job import Job
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")

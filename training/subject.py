@@ -18,11 +18,11 @@ from cropscout.crops import thumbnail
 from cropscout.services.detector.quality import detail_of
 from cropscout.synthetic.board import draw_board
 
-from .dataset import LabelledPhoto, invalid
+from .dataset import LabelledPhoto, at_most, invalid
 from .export import Trained
 from .formats.files import photos_in
 from .imagenet import imagenet_network
-from .plan import Job
+from .job import Job
 from .scenes import relit
 
 SIDE_PX = 160
@@ -40,9 +40,8 @@ class Subject(nn.Module):
         self.output = nn.Conv2d(self.body.head_hidden_size, 1, 1)
 
     def embed(self, pixels: Tensor) -> Tensor:
-        mean, deviation = (
-            255 * torch.tensor(self.body.pretrained_cfg[key]) for key in ("mean", "std")
-        )
+        settings = self.body.pretrained_cfg
+        mean, deviation = (255 * torch.tensor(settings[key]) for key in ("mean", "std"))
         maps = self.body.forward_features(((pixels - mean) / deviation).permute(0, 3, 1, 2))
         return functional.normalize(self.body.forward_head(maps, pre_logits=True))
 
@@ -61,9 +60,8 @@ def train_subject(job: Job) -> Trained:
 
     @torch.no_grad()
     def embedded(pictures: list[Pixels]) -> Tensor:
-        return torch.cat(
-            [*map(network.embed, torch.split(torch.from_numpy(np.stack(pictures)), 32))]
-        )
+        batches = torch.split(torch.from_numpy(np.stack(pictures)), 32)
+        return torch.cat([*map(network.embed, batches)])
 
     classes = functional.normalize(network.body.classifier.weight.detach().relu().square())
     groups = [(embedded(views), 1, 1.0), (classes, 0, 0.7)]
@@ -88,9 +86,8 @@ def train_subject(job: Job) -> Trained:
 
 def _load(photos: Sequence[LabelledPhoto], limit: int) -> list[Pixels]:
     pictures = []
-    for labelled in photos[:: -(-len(photos) // limit)]:
-        photo = labelled.open()
-        with labelled.named_in_errors():
+    for labelled in at_most(limit, photos):
+        with labelled.opened() as photo:
             pictures.append(photo.fitted(SOURCE_PX))
     return pictures
 

@@ -27,7 +27,8 @@ def train(
         str | None, Option("--from", help="A pack to adapt, or a template to fill.")
     ] = None,
     task: Annotated[
-        Literal["boxes", "regions"] | None, Option(help="By default, what the labels are.")
+        Literal["boxes", "regions"] | None,
+        Option(help="By default, that of --from, or else of the recipe or labels."),
     ] = None,
     recipe: Annotated[str, Option(help="One of the recipes below.")] = "compact",
     backbone: Annotated[
@@ -57,39 +58,46 @@ def train(
     ] = None,
     seed: int = 0,
 ) -> None:
-    """Train a pack. If DATA has a train subfolder, only that is read. Run it again to resume."""
+    """Train a pack. If DATA has a train split, only that is read. Run it again to resume."""
     started = time.monotonic()
-    check_choice(recipe, backbone, without or [])
+    chosen = check_choice(recipe, backbone, without or [], any_board)
     _require_extra("train", "timm")
-    from cropscout.packs.library import open_origin
-    from cropscout.packs.pack import Pack, check_vacant
-    from cropscout.training.audit import audited
-    from cropscout.training.evaluation import Evaluation
-    from cropscout.training.plan import Plan, name_from
+    from cropscout.packs.pack import check_vacant
+    from cropscout.training.plan import Origin, Plan, name_from
 
-    plan = Plan.model_validate(
-        {"name": name or name_from(out), "version": version, "recipe": recipe, "minutes": minutes}
-        | {"seed": seed, "any_board": any_board, "unlike": unlike or []}
-        | {"backbone": backbone, "without": without or [], "steps": steps}
-        | {"origin": origin and Path(origin).name}
+    plan = Plan(
+        name=name or name_from(out),
+        version=version,
+        recipe=recipe,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        any_board=any_board,
+        backbone=backbone,
+        without=without or [],
+        origin=origin and Path(origin).name,
+        unlike=unlike or [],
     )
     check_vacant(out)
-    start = open_origin(origin) if origin else None
-    outline = start.manifest if isinstance(start, Pack) else start
-    if isinstance(start, Pack) and task not in (None, start.manifest.task):
-        raise CropScoutError(Code.INVALID_REQUEST, f"{origin} finds {start.manifest.task}")
-    if isinstance(start, Pack):  # its species are taught again, once the detector has changed
-        start = start.revised(species=None)
-        outline = start.manifest
-    from cropscout.training.recipes.species import holds_crops, train_species
+    start = Origin.open(origin)
+    if start.pack:
+        if task not in (None, own := start.pack.manifest.task):
+            raise CropScoutError(Code.INVALID_REQUEST, f"{origin} finds {own}")
+        # Its species are taught again, once the detector has changed.
+        start = Origin(bare := start.pack.revised(species=None), bare.manifest)
+    task = chosen.task_for(task or (start.outline.task if start.outline else None))
+    from cropscout.training.audit import audited
+    from cropscout.training.evaluation import Evaluation
+    from cropscout.training.formats import has_labels
     from cropscout.training.run import train_pack
+    from cropscout.training.species_run import train_species
 
     held_back: Evaluation
     with output.progress_bar() as progress:
-        if recipe == "dbtnet" and holds_crops(data):
+        if recipe == "dbtnet" and not has_labels(data, "train"):
             held_back = train_species(data, start, plan, out, progress, started)
         else:
-            dataset, task = audited(data, task, outline, output.err.print)
+            dataset, task = audited(data, task, start.outline, output.err.print)
             held_back = train_pack(dataset, task, start, plan, out, progress, started)
     output.out.print(f"Wrote {out}. On the photos that were held back and chose its thresholds:")
     print_evaluation(held_back)
@@ -113,17 +121,13 @@ def teach(
 ) -> None:
     """Teach a pack to name species. If EXAMPLES has a teach subfolder, only that is read."""
     _require_extra("teach", "safetensors")
-    from cropscout.packs.library import DEFAULT_PACK, open_origin, shipped_pack
-    from cropscout.packs.pack import Pack, check_vacant
-    from cropscout.training.plan import name_from
+    from cropscout.packs.pack import check_vacant
+    from cropscout.training.plan import Origin, name_from
     from cropscout.training.species.examples import read_examples
     from cropscout.training.species.teaching import HEADING, teach_pack
 
     check_vacant(out)
-    start, fields = open_origin(origin), {"name": name or name_from(out), "version": version}
-    base = (start if isinstance(start, Pack) else shipped_pack(DEFAULT_PACK)).revised(**fields)
-    outline = start.manifest if isinstance(start, Pack) else start
-    outline.require_insects()
+    base, outline = Origin.open(origin).for_species(name or name_from(out), version)
     found = read_examples(examples, "teach", outline.counted_labels)
     with output.progress_bar() as progress:
         taught = teach_pack(base, found, min_length, Settings(), progress)

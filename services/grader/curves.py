@@ -44,10 +44,8 @@ def _measure(measure: Measure, hills: Sequence[Severity]) -> float:
 
 def _validated(x: Floats, levels: Indices, **names: str) -> messages.Fit:
     top = int(levels.max())
-    folds = np.argsort(np.argsort(levels, kind="stable")) % FOLDS  # each has all levels alike
     unseen = np.empty(len(x))
-    for fold in np.unique(folds):
-        held = folds == fold
+    for held in agreement.folds(levels, FOLDS):
         unseen[held] = _fit(x[~held], levels[~held], top, names).at(x[held])
     matrix = agreement.confusion(levels, unseen.round().astype(int), top + 1)
     return messages.Fit(

@@ -1,6 +1,5 @@
 import io
 from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,8 +8,8 @@ from PIL import Image
 
 from cropscout.errors import CropScoutError
 from cropscout.packs.library import templates
-from cropscout.photos import Photo
 from cropscout.training.audit import audited
+from cropscout.training.dataset import LabelledPhoto
 from cropscout.training.duplicates import same_pictures, thumbnail
 from cropscout.training.species.examples import read_examples
 
@@ -37,9 +36,10 @@ def copies_of(image):
     yield saved(image.transpose(Image.Transpose.ROTATE_90))
 
 
-def pictures_of(contents, names=None):
-    paths = [Path(name) for name in names or ["a"] * len(contents)]
-    return same_pictures(paths, [thumbnail(Photo(content)) for content in contents]).tolist()
+def pictures_of(folder, contents, names=None):
+    files = dict(zip(names or map(str, range(len(contents))), contents, strict=True))
+    paths = [write(folder, {name: content}) / name for name, content in files.items()]
+    return same_pictures(paths, [thumbnail(LabelledPhoto(path)) for path in paths]).tolist()
 
 
 def test_the_report_gives_sizes_and_each_label_under_the_templates_name(tmp_path):
@@ -120,18 +120,18 @@ def test_the_review_exports_are_read_as_they_were_downloaded(api, tmp_path):
     assert (label.name, len(crops)) == ("蛾", 1)
 
 
-def test_one_more_moth_on_a_board_makes_another_picture():
+def test_one_more_moth_on_a_board_makes_another_picture(tmp_path):
     board = np.full((1500, 2000, 3), 230, np.uint8)
     nights = [saved(cv2.circle(board, (300 * n, 700), 15, (60, 50, 40), -1)) for n in range(1, 5)]
-    assert len(set(pictures_of(nights))) == 4
+    assert len(set(pictures_of(tmp_path, nights))) == 4
 
 
-def test_roboflows_variants_of_one_photo_stay_together():
+def test_roboflows_variants_of_one_photo_stay_together(tmp_path):
     names = [f"{source}_jpg.rf.{n:032x}.jpg" for n, source in enumerate("aab")]
-    assert pictures_of([saved(picture(n)) for n in range(3)], names) == [0, 0, 1]
+    assert pictures_of(tmp_path, [saved(picture(n)) for n in range(3)], names) == [0, 0, 1]
 
 
-def test_real_leaves_on_one_backdrop_differ_but_their_copies_do_not(real_photos):
+def test_real_leaves_on_one_backdrop_differ_but_their_copies_do_not(real_photos, tmp_path):
     originals = [p.read_bytes() for p in sorted(real_photos.glob("coffee-leaves/test/images/*"))]
     copies = [copy for each in originals[:2] for copy in copies_of(Image.open(io.BytesIO(each)))]
-    assert pictures_of(originals + copies) == [*range(100), *[0] * 5, *[1] * 5]
+    assert pictures_of(tmp_path, originals + copies) == [*range(100), *[0] * 5, *[1] * 5]

@@ -13,12 +13,13 @@ from cropscout.packs.library import shipped_pack
 from cropscout.settings import Settings
 from cropscout.training.dataset import LabelledPhoto
 from cropscout.training.evaluation import evaluate, tabulate
-from cropscout.training.evaluation.boxes import boxes_in, fair_threshold, score, score_by_label
+from cropscout.training.evaluation.boxes import boxes_in, score, score_by_label
 from cropscout.training.evaluation.common import Confusion
 from cropscout.training.evaluation.matching import match
 from cropscout.training.evaluation.regions import score_regions
 from cropscout.training.formats import read_dataset
 from cropscout.training.labels import for_scoring, with_grades
+from cropscout.training.thresholds import fair_threshold
 from deploy.stack.process import CROPSCOUT
 
 

@@ -24,9 +24,9 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from cropscout.training.compact import adapting, deep, inheriting, networks, sizing, stage_one
 from cropscout.training.compact.recipe import train_compact
-from cropscout.training.feeding import beside, scene_batches
+from cropscout.training.feeding import scene_batches, to_device
 from cropscout.training.loop import Pace, fit
-from cropscout.training.run import open_job
+from cropscout.training.workplace import open_job
 
 PARENT = shipped_pack("trap-insects")
 
@@ -108,10 +108,8 @@ def test_the_rate_warms_up_and_then_falls(schedule, done, share):
 def test_a_seed_repeats_a_run_of_steps_exactly(board, tmp_path):
     def weights(folder, seed):
         with job_on([board], tmp_path / folder, steps=3, seed=seed) as job:
-            network, scenes = (
-                networks.Detector(networks.Trunk(), 1),
-                Scenes(load_sources(job, 10**5)),
-            )
+            network = networks.Detector(networks.Trunk(), 1)
+            scenes = Scenes(load_sources(job, 10**5))
             views = scene_batches(partial(scenes.draw, stage_one.SCENE_PX, 1), 2, job.rng)
 
             def loss():
@@ -194,5 +192,5 @@ def test_a_network_keeps_all_its_tensors_on_a_simulated_gpu(build):
             for n, t in network.state_dict().items()
         }
         network.load_state_dict(state, assign=True)
-        found = network(beside(network, np.zeros((2, side_px, side_px, 3), np.uint8)))
+        found = network(to_device(network, np.zeros((2, side_px, side_px, 3), np.uint8)))
     assert found[-1].device.type == "cuda"

@@ -1,5 +1,6 @@
 """The recipes' backbones, switches and augmentations. Nothing here is exported."""
 
+# ruff: noqa: E402  (torch may be missing)
 import shutil
 import time
 
@@ -23,15 +24,16 @@ from .spots import draw_spots, write_crops, write_spots
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from cropscout.training.mask_scenes import MaskScene  # noqa: E402
-from cropscout.training.plan import Plan  # noqa: E402
-from cropscout.training.recipes import dispatch, species, studies, views  # noqa: E402
-from cropscout.training.recipes.backbones import Design, Trunk  # noqa: E402
-from cropscout.training.recipes.dbtnet import DbtNet  # noqa: E402
-from cropscout.training.recipes.fcn import Fcn  # noqa: E402
-from cropscout.training.run import open_job  # noqa: E402
-from cropscout.training.scenes import Scene, Source  # noqa: E402
-from cropscout.training.stored import Stored  # noqa: E402
+from cropscout.training import species_run
+from cropscout.training.mask_scenes import MaskScene
+from cropscout.training.plan import Plan
+from cropscout.training.recipes import dispatch, studies, views
+from cropscout.training.recipes.backbones import Design, Trunk
+from cropscout.training.recipes.dbtnet import DbtNet
+from cropscout.training.recipes.fcn import Fcn
+from cropscout.training.scenes import Scene, Source
+from cropscout.training.stored import Stored
+from cropscout.training.workplace import open_job
 
 STUDIES = [name for name in RECIPES if name != "compact"]
 
@@ -94,16 +96,16 @@ def trained(tmp_path_factory):
     """Runs two steps of a recipe from random weights."""
     write_spots((folder := tmp_path_factory.mktemp("spots")) / "train", range(2))
 
-    def run(recipe, *without, task=None, parent=None, any_board=False):
-        task = task or RECIPES[recipe].task
+    def run(recipe, *without, parent=None):
+        task = RECIPES[recipe].task
         data = for_training(read_dataset(folder, "train"), task, None)
         named = {"name": "spots", "version": "1"}
         outline = Outline(format=1, description="Spots", task=task, labels=data.labels, **named)
         options = {"backbone": "test_resnet", "without": ["pretraining", *without], "steps": 2}
-        plan = Plan(recipe=recipe, minutes=1, seed=0, any_board=any_board, **named, **options)
+        plan = Plan(recipe=recipe, minutes=1, seed=0, any_board=False, **named, **options)
         place = tmp_path_factory.mktemp("out"), Progress(disable=True), time.monotonic(), 0
         with open_job(plan, outline, parent, data, *place) as job:
-            return dispatch.train_recipe(job)
+            return dispatch.train_study(job)
 
     return run
 
@@ -125,9 +127,10 @@ def test_each_switch_changes_what_is_trained(trained, recipe, monkeypatch):
 @pytest.mark.parametrize(
     ("choice", "cause"),
     [
-        (("yolo", None, []), "no recipe 'yolo'; choose from compact, yolov3-dropblock"),
-        (("retinanet", None, ["ohem"]), "no 'ohem' to switch off; it has augmentation"),
-        (("compact", "resnet18", []), "compact has its own backbone"),
+        (("yolo", None, [], False), "no recipe 'yolo'; choose from compact, yolov3-dropblock"),
+        (("retinanet", None, ["ohem"], False), "no 'ohem' to switch off; it has augmentation"),
+        (("compact", "resnet18", [], False), "compact has its own backbone"),
+        (("retinanet", None, [], True), "--any-board is for the compact"),
     ],
 )
 def test_a_wrong_option_is_refused_with_the_right_ones(choice, cause):
@@ -137,9 +140,7 @@ def test_a_wrong_option_is_refused_with_the_right_ones(choice, cause):
 
 def test_a_recipe_refuses_a_job_that_it_cannot_do(trained):
     with pytest.raises(CropScoutError, match="fcn8s finds regions"):
-        trained("fcn8s", task="boxes")
-    with pytest.raises(CropScoutError, match="--any-board is for the compact"):
-        trained("retinanet", any_board=True)
+        RECIPES["fcn8s"].task_for("boxes")
     with pytest.raises(CropScoutError, match="must have just"):
         trained("dbtnet", parent=shipped_pack("trap-insects"))
 
@@ -148,7 +149,7 @@ def test_copies_of_a_crop_are_held_back_together(tmp_path):
     write_crops(tmp_path, 0)
     for path in list(tmp_path.glob("*/*.jpg")):
         shutil.copy(path, path.with_stem(f"{path.stem} copy"))
-    parts = species._hold_back(read_examples(tmp_path, "teach", []), np.random.default_rng(0))
+    parts = species_run._hold_back(read_examples(tmp_path, "teach", []), np.random.default_rng(0))
     learning, held = ([p.read_bytes() for _, paths in e.species for p in paths] for e in parts)
     assert len(learning) + len(held) == 20 and len(held) >= 4 and not set(learning) & set(held)
 

@@ -57,7 +57,7 @@ def folder(request):
 
     def train(name):
         recipe, data = ("dbtnet", "crops") if name == "species" else (name, "spots")
-        options = f"--recipe {recipe} --task {RECIPES[recipe].task} --steps {STEPS[name]}"
+        options = f"--recipe {recipe} --steps {STEPS[name]}"
         if name == "dbtnet":
             runs["yolov3-dropblock"].result()
             options += " --from yolov3-dropblock"

@@ -1,12 +1,10 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from benchmarks.drawn_field import DrawnField
@@ -16,7 +14,7 @@ from cropscout.runtimes.in_process import InProcessRuntime
 from cropscout.synthetic.board import draw_board
 from deploy.stack.process import CROPSCOUT
 
-from ..helpers import saved
+from ..helpers import eventually, saved
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
@@ -34,36 +32,32 @@ def write_boards(folder, seeds):
     (folder / "coco.json").write_text(json.dumps(coco))
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """Runs the command from the built wheel, with no model hub and none of its cache."""
-    if not shutil.which("uv"):
-        pytest.skip("needs uv, to build the wheel")
-    root, source, site = Path(__file__).parents[2], *map(tmp_path_factory.mktemp, ("src", "site"))
-    for name in ("cropscout", "gateway", "services", "training"):
-        shutil.copytree(root / name, source / name)
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(root / name, source)
-    install = ["uv", "pip", "install", "-q", "-p", sys.executable, "--no-deps", "--target", site]
-    subprocess.run([*install, source], check=True)
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(site / "empty")}
-
-    def run(*arguments):
-        return subprocess.check_output([sys.executable, *arguments], cwd=site, env=offline)
-
-    assert str(site) in run("-c", "import cropscout.training as t; print(t.__file__)").decode()
-    return lambda *arguments: run("-m", "cropscout", *arguments)
+def offline(*arguments):
+    """Runs the command with no model hub and none of its cache."""
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": os.devnull}
+    return subprocess.check_output([CROPSCOUT, *arguments], env=environment)
 
 
-def test_a_killed_run_resumes_and_makes_an_int8_pack_that_finds_synthetic_moths(tmp_path):
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_killed_run_leaves_no_process_and_resumes_to_a_pack_that_finds_moths(tmp_path):
+    from cropscout.training.feeding import drawing_processes
+
     data, out = tmp_path / "data", tmp_path / "My Moths"
     write_boards(data / "train", range(14))
     write_boards(data / "test", range(20, 24))
     train = [CROPSCOUT, "train", data, "--out", out, "--steps", "200", "--any-board"]
     with subprocess.Popen(train, stderr=subprocess.PIPE, text=True) as first:
         saved = next(line for line in first.stderr if line.startswith("detector: "))
+        helpers = psutil.Process(first.pid).children(recursive=True)
         first.kill()
-    assert first.returncode == -signal.SIGKILL
+    assert first.returncode == -signal.SIGKILL and len(helpers) >= drawing_processes()
+    eventually(lambda: all(map(has_ended, helpers)))
     said = subprocess.run(train, stderr=subprocess.PIPE, text=True, check=True).stderr
     assert "detector: resuming at " in said and saved.partition(", loss")[0] not in said
     assert "detector: 100%, step 156" in said
@@ -81,14 +75,14 @@ def test_a_killed_run_resumes_and_makes_an_int8_pack_that_finds_synthetic_moths(
     assert "already holds a pack" in subprocess.run(train, capture_output=True, text=True).stderr
 
 
-def test_the_wheel_alone_adapts_a_shipped_pack(installed, tmp_path):
+def test_a_shipped_pack_is_adapted_with_no_download(tmp_path):
     write_boards(tmp_path / "data", range(6))
     out = tmp_path / "pack"
-    installed("train", tmp_path / "data", "--out", out, "--from", "trap-insects", "--steps", "10")
+    offline("train", tmp_path / "data", "--out", out, "--from", "trap-insects", "--steps", "10")
     pack = open_pack(str(out))
     assert pack.manifest.label_names == ["insect"] and "from trap-insects 1" in pack.card
     # Ten steps teach next to nothing, so this is what it inherited.
-    assert json.loads(installed("evaluate", out, tmp_path / "data", "--json"))["ap50"] > 0.7
+    assert json.loads(offline("evaluate", out, tmp_path / "data", "--json"))["ap50"] > 0.7
 
 
 @pytest.mark.parametrize(
@@ -98,6 +92,7 @@ def test_the_wheel_alone_adapts_a_shipped_pack(installed, tmp_path):
         (["--backbone", "resnet18"], "compact has its own backbone"),
         (["--recipe", "fcos-cbam", "--without", "ohem"], "it has cbam, "),
         (["--from", "trap-insects", "--task", "regions"], "trap-insects finds boxes"),
+        (["--from", "pak-choi-field", "--recipe", "retinanet"], "retinanet finds boxes"),
         (["--minutes", "0"], "minutes"),
     ],
 )
@@ -134,7 +129,7 @@ def test_a_network_that_inherits_a_packs_weights_gives_its_scores(name):
             assert np.corrcoef(scores.ravel(), served.ravel())[0, 1] > 0.95
 
 
-def test_the_wheel_alone_fills_a_template_that_measures_synthetic_damage(installed, tmp_path):
+def test_a_template_is_filled_with_no_download_and_measures_synthetic_damage(tmp_path):
     field = DrawnField(5, 5)
     for number, shot in enumerate(field.sweep(3, 4)):
         pixels = field.pixels(shot, (320, 180))
@@ -146,7 +141,7 @@ def test_the_wheel_alone_fills_a_template_that_measures_synthetic_damage(install
             (tmp_path / kind).mkdir(exist_ok=True)
             (tmp_path / kind / f"{number}.png").write_bytes(saved(picture, "PNG"))
     out = tmp_path / "pack"
-    installed("train", tmp_path, "--out", out, "--from", "pak-choi-field", "--steps", "150")
+    offline("train", tmp_path, "--out", out, "--from", "pak-choi-field", "--steps", "150")
     manifest = open_pack(str(out)).manifest
     assert (manifest.label_names, manifest.equalise) == (["soil", "soft_rot"], True)
     scores = json.loads(subprocess.check_output([CROPSCOUT, "evaluate", out, tmp_path, "--json"]))

@@ -64,10 +64,8 @@ def test_a_stranger_is_sent_to_sign_in_and_another_organization_finds_nothing(
 def test_a_viewer_is_offered_nothing_to_change(owner, pages, signed_in):
     viewer = signed_in(new_user(owner, "viewer"))
     for path in pages:
-        page, is_closed = (
-            viewer.get(path),
-            path.startswith(FOR_ADMINS) or path.endswith(FOR_MEMBERS),
-        )
+        page = viewer.get(path)
+        is_closed = path.startswith(FOR_ADMINS) or path.endswith(FOR_MEMBERS)
         assert page.status_code == (403 if is_closed else 200), path
         assert not re.search(r'data-api="\w+ /v1|<photo-drop|data-editable', page.text), path
 

@@ -17,8 +17,9 @@ from torch import Tensor, nn
 from cropscout.arrays import Pixels
 from cropscout.boxes import Boxes
 
+from ..dataset import at_most
+from ..job import Job
 from ..mask_scenes import MaskScenes, MaskSource
-from ..plan import Job
 from ..scenes import Scene, Scenes, Source
 from .inheriting import inherit, read_weights
 
@@ -82,7 +83,7 @@ class OverlaidScenes(Scenes):
 
 def trial_batches(job: Job, working_pixels: int, side_px: int) -> list[list[Any]]:
     """Scenes from the held-back photos."""
-    photos = job.held_back[:: -(-len(job.held_back) // TRIAL_PHOTOS)]
+    photos = at_most(TRIAL_PHOTOS, job.held_back)
     if job.outline.task == "regions":
         masks = MaskScenes([MaskSource.load(p, job, working_pixels) for p in photos], job.outline)
         return [[masks.draw(side_px, job.rng) for _ in range(8)] for _ in range(TRIAL_BATCHES)]

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import default_collate
 from torchvision.ops import complete_box_iou_loss
 
 from cropscout.arrays import Floats, Indices
@@ -18,6 +19,7 @@ from cropscout.boxes import centres, iou
 
 from ..scenes import Scene
 from .networks import TYPICAL_BOX_PX, Trunk, cell_centres, convolution, doubled, logits_for
+from .stage_one import quality_focal
 
 SCENE_PX = 320
 MAX_OVERLAP = 0.25
@@ -76,8 +78,7 @@ def _cells(side_px: int) -> tuple[Floats, Floats]:
 def assign(scene: Scene) -> tuple[Indices, Floats, Floats]:
     """For each cell: the class it should find or -1, that target's box, and the cell's weight."""
     cells, strides = _cells(len(scene.pixels))
-    low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
-    weights = 1.0 - np.any(((cells[:, None] >= low) & (cells[:, None] <= high)).all(-1), axis=1)
+    weights = 1.0 - scene.ignores(cells)
     if not len(boxes := scene.boxes.xyxy):
         return np.full(len(cells), -1), np.zeros((len(cells), 4), np.float32), weights
     sides = boxes[:, 2:] - boxes[:, :2]
@@ -92,19 +93,15 @@ def assign(scene: Scene) -> tuple[Indices, Floats, Floats]:
 
 
 def detection_loss(detector: DeepDetector, batch: list[Scene]) -> Tensor:
-    classes, true_xyxy, weights = (
-        torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
-    )
+    classes, true_xyxy, weights = default_collate([*map(assign, batch)])
     xyxy, presence, logits = logits_for(detector, batch)
 
     positive, presence, weights = classes >= 0, presence[..., 0], weights.float()
     found, wanted = xyxy[positive], true_xyxy[positive]
     targets = torch.zeros_like(presence)
     targets[positive] = torch.from_numpy(iou(found.detach().numpy(), wanted.numpy())) ** 0.5
-    entropy = functional.binary_cross_entropy_with_logits(presence, targets, reduction="none")
-    focal = (entropy * (presence.sigmoid() - targets).square() * weights).sum()
+    focal = (quality_focal(presence, targets) * weights).sum()
     naming = functional.cross_entropy(logits[positive], classes[positive], reduction="none")
     placing: Tensor = complete_box_iou_loss(found, wanted)
-    return (2 * focal + ((1.5 * placing + 0.5 * naming) * weights[positive]).sum()) / (
-        10 * len(batch)
-    )
+    of_targets: Tensor = ((1.5 * placing + 0.5 * naming) * weights[positive]).sum()
+    return (2 * focal + of_targets) / (10 * len(batch))

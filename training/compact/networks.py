@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..feeding import beside
+from ..feeding import to_device
 from ..imagenet import imagenet_network
 from ..mask_scenes import MaskScene
 from ..scenes import Scene
@@ -122,7 +122,7 @@ class Segmenter(nn.Module):
 
 def logits_for(network: Any, scenes: Sequence[Scene | MaskScene]) -> list[Tensor]:
     """On the CPU, where the targets are worked out: a loss costs little beside the network."""
-    pixels = beside(network, np.stack([scene.pixels for scene in scenes]))
+    pixels = to_device(network, np.stack([scene.pixels for scene in scenes]))
     return [part.cpu() for part in network.logits(pixels)]
 
 

@@ -14,9 +14,9 @@ from ..boards import AnyBoardScenes
 from ..close_ups import CloseUps
 from ..export import Trained
 from ..feeding import scene_batches
+from ..job import Job
 from ..loop import Pace, fit
 from ..mask_scenes import MaskScenes, load_mask_sources
-from ..plan import Job
 from ..scenes import Scenes, load_sources
 from . import adapting, deep, segmenting, sizing, stage_one, stage_two
 from .networks import CROP_PX, Classifier, Detector, Segmenter, Trunk
@@ -89,8 +89,7 @@ def _train_classifier(job: Job, detector: Detector, scenes: Scenes, share: float
 def _train_segmenter(job: Job) -> dict[str, Trained]:
     outline, working_pixels = job.outline, sizing.for_regions(job)
     scenes = MaskScenes(load_mask_sources(job, working_pixels), outline)
-    kinded = next((n for n, label in enumerate(outline.labels) if label.kinds), None)
-    loss = partial(segmenting.segmentation_loss, kinded=kinded)
+    loss = partial(segmenting.segmentation_loss, kinded=job.data.kinded)
     lesson = Lesson(partial(scenes.draw, segmenting.SCENE_PX), loss, 10, Pace(2e-3, 0.3))
     segmenter = Segmenter(len(outline.labels), len(outline.kind_names))
     fields = {"working_pixels": working_pixels}

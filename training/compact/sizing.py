@@ -5,7 +5,7 @@ import numpy as np
 from cropscout.arrays import Floats
 
 from ..dataset import Dataset
-from ..plan import Job
+from ..job import Job
 from .inheriting import read_weights
 from .networks import TYPICAL_BOX_PX
 

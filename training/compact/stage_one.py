@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.data import default_collate
 from torchvision.ops import complete_box_iou_loss
 
 from cropscout.arrays import Floats, Indices, Mask
 from cropscout.boxes import centres, iou
 
-from ..scenes import Scene, Source
+from ..scenes import Scene, Source, box_sides_px
 from .networks import STRIDE_PX, Detector, cell_centres, logits_for
 
 SCENE_PX = 224
@@ -20,8 +21,7 @@ LEAST_SCENE_PX = 128
 
 def scene_px_for(sources: list[Source]) -> int:
     """Twice a long target. Small scenes hold less bare ground, and so teach more in a second."""
-    xyxy = np.concatenate([source.boxes.xyxy * source.to_working for source in sources])
-    long_px = np.quantile((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1), 0.95)
+    long_px = np.quantile(box_sides_px(sources).max(axis=1), 0.95)
     return int(np.clip(np.ceil(2 * long_px / 32) * 32, LEAST_SCENE_PX, SCENE_PX))
 
 
@@ -42,17 +42,17 @@ def assign(scene: Scene) -> tuple[Indices, Floats, Mask]:
         nearest = distances.argmin(axis=1)
         classes = np.where(distances.min(axis=1) <= 1, scene.boxes.classes[nearest], -1)
         xyxy = boxes[nearest]
-    low, high = scene.ignored.xyxy[:, :2], scene.ignored.xyxy[:, 2:]
-    inside: Mask = (cells[:, None] >= low) & (cells[:, None] <= high)
-    ignored = np.any(inside.all(axis=-1), axis=1)
-    return classes, xyxy, (classes >= 0) | ~ignored
+    return classes, xyxy, (classes >= 0) | ~scene.ignores(cells)
+
+
+def quality_focal(logits: Tensor, targets: Tensor) -> Tensor:
+    """Li et al. 2020, for each cell. Under it a score comes to estimate its box's IoU."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return entropy * (logits.sigmoid() - targets).square()
 
 
 def detection_loss(detector: Detector, batch: list[Scene]) -> Tensor:
-    """Quality focal loss (Li et al. 2020), so that a score estimates its box's IoU, plus CIoU."""
-    classes, true_xyxy, counts = (
-        torch.from_numpy(np.stack(part)) for part in zip(*map(assign, batch), strict=True)
-    )
+    classes, true_xyxy, counts = default_collate([*map(assign, batch)])
     xyxy, logits = logits_for(detector, batch)
 
     positive = classes >= 0
@@ -60,7 +60,6 @@ def detection_loss(detector: Detector, batch: list[Scene]) -> Tensor:
     quality = torch.from_numpy(iou(found.detach().numpy(), wanted.numpy()))
     targets = torch.zeros_like(logits)
     targets[positive, classes[positive]] = quality
-    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    focal = (entropy * (logits.sigmoid() - targets).square())[counts].sum()
+    focal = quality_focal(logits, targets)[counts].sum()
     box_loss: Tensor = complete_box_iou_loss(found, wanted, reduction="sum")
     return (2 * focal + box_loss) / max(len(found), 5 * len(batch))

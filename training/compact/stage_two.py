@@ -14,7 +14,7 @@ from cropscout.arrays import Floats, Indices, Pixels
 from cropscout.boxes import Boxes, areas, diou_nms, iou, shared_area
 from cropscout.crops import cut_crops
 
-from ..feeding import beside, scene_batches
+from ..feeding import scene_batches, to_device
 from ..scenes import Scene, Scenes
 from .networks import CROP_PX, Classifier
 
@@ -94,10 +94,10 @@ class CropMemory:
 
 @torch.no_grad()
 def detect_with(detector: nn.Module, frames: Pixels) -> tuple[Floats, Floats]:
-    xyxy, scores = (part.float().cpu().numpy() for part in detector(beside(detector, frames)))
+    xyxy, scores = (part.float().cpu().numpy() for part in detector(to_device(detector, frames)))
     return xyxy, scores
 
 
 def classification_loss(classifier: Classifier, memory: CropMemory) -> Tensor:
-    crops, classes = (beside(classifier, part) for part in memory.sample())
+    crops, classes = (to_device(classifier, part) for part in memory.sample())
     return functional.cross_entropy(classifier.logits(crops), classes, label_smoothing=0.02)

@@ -116,9 +116,8 @@ def analyse(pack: Pack, data: Dataset, settings: Settings) -> list[Result]:
     floor = min(CURVE_FLOOR, pack.manifest.candidate_floor) if pack.manifest.detector else None
 
     def result_of(labelled: LabelledPhoto) -> Result:
-        source = PhotoSource(content=labelled.open().content)
-        with labelled.named_in_errors():
-            return run_pipeline(clients, source, pack, floor)
+        with labelled.opened() as photo:
+            return run_pipeline(clients, PhotoSource(content=photo.content), pack, floor)
 
     with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
         return list(pool.map(result_of, data.photos))

@@ -1,4 +1,4 @@
-"""Scores for boxes, and the thresholds that they choose."""
+"""Scores for boxes."""
 
 from typing import Any
 
@@ -72,28 +72,6 @@ def score_by_label(
 
     shown = np.unique(Boxes.join(truths).classes)
     return {labels[n]: score(only(n, predictions), only(n, truths), threshold) for n in shown}
-
-
-def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
-    """The score at which as many photos are over-counted as under-counted.
-
-    As a median weighted by true count, it shrugs off a photo that was labelled carelessly.
-    """
-    exact = [
-        np.r_[np.sort(found.scores)[::-1], [CURVE_FLOOR] * len(true)][len(true) - 1]
-        for found, true in zip(predictions, truths, strict=True)
-        if len(true)
-    ]
-    weights = [len(true) for true in truths if len(true)]
-    return round(float(np.quantile(exact, 0.5, weights=weights, method="inverted_cdf")), 3)
-
-
-def sensitive_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
-    """Lower than the fair one, if need be, so that 19 in 20 diseased photos get a finding."""
-    pairs = zip(predictions, truths, strict=True)
-    best = [found.scores.max() for found, true in pairs if len(true) and len(found)] or [1]
-    fair = fair_threshold(predictions, truths)
-    return round(max(float(np.clip(np.quantile(best, 0.05), 0.75 * fair, fair)), CURVE_FLOOR), 3)
 
 
 def _precisions(predictions: list[Boxes], truths: list[Boxes]) -> Floats:

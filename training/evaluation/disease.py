@@ -43,10 +43,8 @@ def judge_disease(
         damaged = amount * (roles == "damage")
         damage = [manifest.labels[n].name for n in np.argsort(-damaged) if damaged[n]]
         kinds = [manifest.kind_names[n] for n in photo.kinds if damage]
-        true, said = (
-            [*kinds, *damage] or [HEALTHY],
-            result.diagnosis.label if result.diagnosis else UNSURE,
-        )
+        true = [*kinds, *damage] or [HEALTHY]
+        said = result.diagnosis.label if result.diagnosis else UNSURE
         diagnoses.append((said if said in true else true[0], said))
         # Where the data does not say which kind it is, any kind is right.
         if said not in true and not (damage and not kinds and said in manifest.kind_names):

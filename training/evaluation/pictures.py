@@ -55,10 +55,8 @@ def close_up(labelled: LabelledPhoto, xyxy: Floats) -> Picture:
     zoom = CLOSE_UP_PX / sides.max()
     pixels = labelled.decode(min(1, zoom))
     scale = pixels.shape[1] / photo.width
-    (x0, y0), (x1, y1) = (
-        np.floor(low * scale).astype(int),
-        np.ceil((low + sides) * scale).astype(int),
-    )
+    x0, y0 = np.floor(low * scale).astype(int)
+    x1, y1 = np.ceil((low + sides) * scale).astype(int)
     part = pixels[y0:y1, x0:x1]
     if zoom < scale:
         part = cv2.resize(part, np.ceil(sides * zoom).astype(int), interpolation=cv2.INTER_AREA)

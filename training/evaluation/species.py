@@ -32,23 +32,17 @@ class SpeciesEvaluation(Evaluated):
 def evaluate_species(pack: Pack, examples: Examples, settings: Settings) -> SpeciesEvaluation:
     crops = [(label.name, path) for label, paths in examples.species for path in paths]
     crops += [(UNKNOWN, path) for paths in examples.others for path in paths]
+    reference = PackReference(digest=pack.digest)
 
     def name(path: Path) -> Naming:
-        content, reference = (
-            (labelled := LabelledPhoto(path)).open().content,
-            PackReference(digest=pack.digest),
-        )
-        with labelled.named_in_errors():
-            return clients.classifier.NameSpecies(
-                NameSpeciesRequest(pack=reference, portraits=[content])
-            ).namings[0]
+        with LabelledPhoto(path).opened() as photo:
+            request = NameSpeciesRequest(pack=reference, portraits=[photo.content])
+            return clients.classifier.NameSpecies(request).namings[0]
 
     with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
         namings = list(pool.map(name, (path for _, path in crops)))
-    known, answers = (
-        set(pack.manifest.counted_names) - {UNKNOWN},
-        defaultdict[str, Counter[str]](Counter),
-    )
+    known = set(pack.manifest.counted_names) - {UNKNOWN}
+    answers = defaultdict[str, Counter[str]](Counter)
     taught, untaught, pairs, wrong = [], [], [], []
     for (true, path), naming in zip(crops, namings, strict=True):
         answers[true][naming.label] += 1

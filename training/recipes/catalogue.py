@@ -23,6 +23,12 @@ class Recipe:
         """What `--without` takes."""
         return self.additions + COMMON_SWITCHES if self.backbone else ()
 
+    def task_for(self, wanted: Task | None) -> Task | None:
+        """None leaves it to the labels."""
+        if wanted and self.task not in (None, wanted):
+            raise refusal(f"{self.name} finds {self.task}, and this job is {wanted}")
+        return wanted or self.task
+
 
 RECIPES = {
     recipe.name: recipe
@@ -82,13 +88,17 @@ RECIPES = {
 }
 
 
-def check_choice(name: str, backbone: str | None, without: Sequence[str]) -> Recipe:
+def check_choice(
+    name: str, backbone: str | None, without: Sequence[str], any_board: bool
+) -> Recipe:
     """The recipe, if it exists and has these options."""
     if name not in RECIPES:
         raise refusal(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
     recipe = RECIPES[name]
     if backbone and not recipe.backbone:
         raise refusal(f"{name} has its own backbone; --backbone is for the other recipes")
+    if any_board and recipe.backbone:
+        raise refusal("--any-board is for the compact recipe")
     for switch in without:
         if switch not in recipe.switches:
             known = ", ".join(recipe.switches) or "nothing"

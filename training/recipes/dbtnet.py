@@ -8,7 +8,7 @@ from torchvision.ops import Conv2dNormActivation
 
 from cropscout.arrays import Indices, Pixels
 
-from ..feeding import beside
+from ..feeding import to_device
 from .backbones import Design, Trunk
 from .losses import semantic_grouping
 
@@ -92,7 +92,8 @@ class DbtNet(nn.Module):
         return self._logits(pixels).softmax(dim=1)[:, : self.shown]
 
     def loss_on(self, crops: Pixels, classes: Indices) -> Tensor:
-        loss = functional.cross_entropy(self._logits(beside(self, crops)), beside(self, classes))
+        logits = self._logits(to_device(self, crops))
+        loss = functional.cross_entropy(logits, to_device(self, classes))
         seen = [block.seen.pop() for block in self.modules() if isinstance(block, Bilinear)]
         for features in seen if self.grouping_weight else ():
             loss = loss + self.grouping_weight / len(seen) * semantic_grouping(features, GROUPS)

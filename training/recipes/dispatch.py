@@ -1,4 +1,4 @@
-"""From a recipe's name to its trained networks."""
+"""From the name of a study's recipe to its trained networks."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,16 +15,15 @@ from cropscout.runtimes import Runtime
 from cropscout.runtimes.in_process import InProcessRuntime
 
 from ..compact import sizing, stage_two
-from ..compact.recipe import train_compact
 from ..export import Trained
 from ..feeding import scene_batches
+from ..job import Job
 from ..loop import fit
 from ..mask_scenes import load_mask_sources
-from ..plan import Job
-from ..scenes import Source, load_sources
+from ..scenes import Source, box_sides_px, load_sources
 from . import studies
 from .backbones import Design
-from .catalogue import RECIPES, refusal
+from .catalogue import refusal
 from .dbtnet import DbtNet
 from .fcn import Fcn
 from .views import StudyScenes, draw_mask_scene
@@ -35,19 +34,12 @@ STAGE_ONE_SHARE = 0.7
 CROP_PX, CROP_BATCH = 64, 64
 
 
-def train_recipe(job: Job) -> dict[str, Trained]:
-    recipe = RECIPES[job.plan.recipe]
-    if recipe.name == "compact":
-        return train_compact(job)
-    if recipe.task != job.outline.task:
-        raise refusal(f"{recipe.name} finds {recipe.task}, and this job is {job.outline.task}")
-    if job.plan.any_board:
-        raise refusal("--any-board is for the compact recipe")
+def train_study(job: Job) -> dict[str, Trained]:
     design = Design.of(job.plan)
-    if recipe.name == "dbtnet":
+    if design.recipe == "dbtnet":
         return _train_stage_two(job, design)
     job = replace(job, parent=None)  # its weights and scale are another network's
-    if recipe.task == "regions":
+    if job.outline.task == "regions":
         return {"segmenter": _train_segmenter(job, design)}
     return {"detector": _train_detector(job, design)[0]}
 
@@ -57,8 +49,7 @@ def _train_detector(
 ) -> tuple[Trained, list[Source]]:
     working_pixels = sizing.for_boxes(job.data, sizing.needs_depth(job))
     sources = load_sources(job, working_pixels)
-    xyxy = np.concatenate([source.boxes.xyxy * source.to_working for source in sources])
-    sides_px = (xyxy[:, 2:] - xyxy[:, :2]).clip(1)
+    sides_px = box_sides_px(sources).clip(1)
     network = studies.build_detector(design, len(job.data.labels), sides_px)
 
     # Large enough to show most targets whole.
@@ -69,19 +60,17 @@ def _train_detector(
     suppression, max_overlap = studies.suppression_of(design)
     thinning = {"suppression": suppression, "max_overlap": max_overlap, "threshold": 0.4}
     fields = {"working_pixels": working_pixels, **thinning}
-    return Trained(network, samples, fields, exact=network.outputs), sources
+    return Trained(network, samples, fields, network.float_layers), sources
 
 
 def _train_segmenter(job: Job, design: Design) -> Trained:
-    labels, working_pixels = job.data.labels, sizing.for_regions(job)
-    network = Fcn(design, len(labels), len(job.outline.kind_names))
+    working_pixels = sizing.for_regions(job)
+    network = Fcn(design, len(job.data.labels), len(job.outline.kind_names))
     sources = load_mask_sources(job, working_pixels)
     draw = partial(draw_mask_scene, sources, studies.augmentation_of(design), SCENE_PX)
-    kinded = next((n for n, label in enumerate(labels) if label.kinds), None)
-    samples = _learn(
-        job, design, "segmenter", network, draw, partial(network.loss_on, kinded=kinded)
-    )
-    return Trained(network, samples, {"working_pixels": working_pixels}, exact=network.outputs)
+    loss = partial(network.loss_on, kinded=job.data.kinded)
+    samples = _learn(job, design, "segmenter", network, draw, loss)
+    return Trained(network, samples, {"working_pixels": working_pixels}, network.float_layers)
 
 
 def _train_stage_two(job: Job, design: Design) -> dict[str, Trained]:

@@ -6,7 +6,7 @@ from timm.models.vgg import VGG
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..feeding import beside
+from ..feeding import to_device
 from ..mask_scenes import MaskScene
 from .backbones import Design, Trunk
 from .catalogue import refusal
@@ -16,7 +16,7 @@ SMALL_WIDTH = 256
 
 
 class Fcn(nn.Module):
-    outputs = ("scorers.0", "scorers.1", "scorers.2")
+    float_layers = ("scorers.0", "scorers.1", "scorers.2")
 
     def __init__(self, design: Design, class_count: int, kind_count: int) -> None:
         super().__init__()
@@ -48,13 +48,13 @@ class Fcn(nn.Module):
     def loss_on(self, batch: list[MaskScene], kinded: int | None) -> Tensor:
         """A photo says only which kinds it shows, so those share each pixel of class `kinded`."""
         class_count, kind_count = self.counts
-        logits = self._logits(beside(self, np.stack([scene.pixels for scene in batch])))
+        logits = self._logits(to_device(self, np.stack([scene.pixels for scene in batch])))
         classes = np.stack([scene.classes for scene in batch])[:, None]
-        wanted = beside(self, classes == np.arange(class_count)[:, None, None]).float()
+        wanted = to_device(self, classes == np.arange(class_count)[:, None, None]).float()
         loss = pixel_loss(logits[0], wanted, self.squared)
         if kinded is not None:
             shown = np.array([[n in scene.kinds for n in range(kind_count)] for scene in batch])
-            shares = functional.normalize(beside(self, shown).float(), p=1)[..., None, None]
+            shares = functional.normalize(to_device(self, shown).float(), p=1)[..., None, None]
             loss = loss + pixel_loss(logits[1], shares * wanted[:, [kinded]], self.squared)
         return loss
 

@@ -20,7 +20,7 @@ LEAST_REACH, MOST_REACH = 4, 8
 
 
 class Fcos(BoxNetwork):
-    outputs = ("cls_logits", "bbox_reg", "bbox_ctrness")
+    float_layers = ("cls_logits", "bbox_reg", "bbox_ctrness")
 
     def __init__(self, design: Design, class_count: int) -> None:
         super().__init__()

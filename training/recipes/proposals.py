@@ -67,6 +67,5 @@ def _training_regions(xyxy: Tensor, logits: Tensor, truth: Truth) -> Tensor:
     scores, best = logits.topk(6 * TRAINING_PROPOSALS)
     true = truth.xyxy[: TRAINING_PROPOSALS // 2]
     # The unsuppressed ones come last, only to fill the count.
-    return torch.cat([true, xyxy[best][nms(xyxy[best], scores, 0.7)], xyxy[best]])[
-        :TRAINING_PROPOSALS
-    ]
+    regions = torch.cat([true, xyxy[best][nms(xyxy[best], scores, 0.7)], xyxy[best]])
+    return regions[:TRAINING_PROPOSALS]

@@ -60,7 +60,7 @@ class Pooler:
 
 
 class Rcnn(BoxNetwork):
-    outputs = ("cls_logits", "bbox_pred", "output")
+    float_layers = ("cls_logits", "bbox_pred", "output")
 
     def __init__(self, design: Design, class_count: int, finest_px: float, heads: int) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ MATCHER = Matcher(0.5, 0.4, allow_low_quality_matches=True)
 
 
 class RetinaNet(BoxNetwork):
-    outputs = ("cls_logits", "bbox_reg")
+    float_layers = ("cls_logits", "bbox_reg")
 
     def __init__(self, design: Design, class_count: int, finest_px: float) -> None:
         super().__init__()

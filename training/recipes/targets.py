@@ -10,7 +10,7 @@ from torch.nn import functional
 from torchvision.models.detection._utils import BalancedPositiveNegativeSampler, BoxCoder, Matcher
 from torchvision.ops import box_iou
 
-from ..feeding import beside
+from ..feeding import to_device
 from ..scenes import Scene
 
 BACKGROUND, IGNORED = Matcher.BELOW_LOW_THRESHOLD, Matcher.BETWEEN_THRESHOLDS
@@ -72,15 +72,15 @@ class Truth:
 class BoxNetwork(nn.Module):
     """Its `forward` is the tensor contract of a detector."""
 
-    outputs: tuple[str, ...]  # the layers that stay in float, since 256 steps are too few for them
+    float_layers: tuple[str, ...]  # 256 steps are too few for these
 
     def loss(self, pixels: Tensor, truths: list[Truth]) -> Tensor:
         raise NotImplementedError
 
     def loss_on(self, batch: list[Scene]) -> Tensor:
         parts = ((s.boxes.xyxy, s.boxes.classes, s.ignored.xyxy) for s in batch)
-        truths = [Truth(*(beside(self, part) for part in scene)) for scene in parts]
-        return self.loss(beside(self, np.stack([scene.pixels for scene in batch])), truths)
+        truths = [Truth(*(to_device(self, part) for part in scene)) for scene in parts]
+        return self.loss(to_device(self, np.stack([scene.pixels for scene in batch])), truths)
 
 
 def decode(coder: BoxCoder, offsets: Tensor, anchors: Tensor) -> Tensor:

@@ -10,9 +10,8 @@ from numpy.random import Generator
 from cropscout.arrays import Floats, Pixels
 from cropscout.boxes import centres
 
-from ..dataset import UNLABELLED
 from ..mask_scenes import MaskScene, MaskSource
-from ..scenes import Scene, Scenes, Source, log_uniform, moved, warp
+from ..scenes import Scene, Scenes, Source, log_uniform, warp
 
 NEAR_TARGET_SHARE = 0.8
 DROPPED_SHARE, BLOCK_SHARE = 0.5, 0.3  # of the targets, and of a target's sides
@@ -91,9 +90,8 @@ class StudyScenes(Scenes):
         is_near = len(scene.boxes) and rng.random() < NEAR_TARGET_SHARE
         target = rng.choice(centres(scene.boxes.xyxy)) if is_near else None
         placing = _placing(scene.pixels, target, scale, side_px, self._augmentation, rng)
-        pixels = self._augmentation.touched(warp(scene.pixels, *placing, side_px), rng)
-        boxes, ignored = (moved(part, *placing) for part in (scene.boxes, scene.ignored))
-        view = Scene(pixels, boxes, ignored).trimmed()
+        view = scene.warped(*placing, side_px)
+        view = replace(view, pixels=self._augmentation.touched(view.pixels, rng))
         return drop_blocks(view, rng) if self._drops else view
 
 
@@ -104,13 +102,9 @@ def draw_mask_scene(
     source = sources[rng.integers(len(sources))]
     scene, spots = source.scene, list(source.spots.values())
     target = rng.choice(spots[rng.integers(len(spots))]) if spots else None
-    placing = (
-        *_placing(scene.pixels, target, source.to_working, side_px, augmentation, rng),
-        side_px,
-    )
-    pixels = warp(scene.pixels, *placing, borderMode=cv2.BORDER_REPLICATE)
-    classes = warp(scene.classes, *placing, flags=cv2.INTER_NEAREST, borderValue=UNLABELLED)
-    return MaskScene(augmentation.touched(pixels, rng), classes, scene.kinds)
+    placing = _placing(scene.pixels, target, source.to_working, side_px, augmentation, rng)
+    view = scene.warped(*placing, side_px)
+    return replace(view, pixels=augmentation.touched(view.pixels, rng))
 
 
 def _placing(

@@ -51,7 +51,7 @@ class Scale(nn.Module):
 
 
 class Yolo(BoxNetwork):
-    outputs = ("output",)
+    float_layers = ("output",)
 
     def __init__(self, design: Design, class_count: int, shapes: Tensor) -> None:
         super().__init__()

@@ -19,6 +19,15 @@ class Examples:
     species: list[tuple[Label, list[Path]]]
     others: list[list[Path]]
 
+    @property
+    def labels(self) -> list[Label]:
+        return [label for label, _ in self.species]
+
+    @property
+    def groups(self) -> list[list[Path]]:
+        """Those of the species, and then the others."""
+        return [paths for _, paths in self.species] + self.others
+
 
 def read_examples(path: Path, split: str, known: list[Label]) -> Examples:
     """A folder may have any name of a species in `known` or in a template, and so get the rest."""

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from cropscout.agreement import folds
 from cropscout.arrays import Floats, Indices
 from cropscout.crops import NAMING_VIEWS
 
@@ -23,17 +24,13 @@ class Rule:
     @classmethod
     def fit(cls, features: Floats, classes: Indices) -> Self:
         """`features` has shape (examples, views, features). Every class must have an example."""
-        means = np.stack(
-            [features[classes == n].mean(axis=(0, 1)) for n in range(classes.max() + 1)]
-        )
+        means = np.stack([features[classes == n].mean(axis=(0, 1)) for n in np.unique(classes)])
         spread = (features - means[classes, None]).reshape(-1, features.shape[2])
         variances, axes = np.linalg.eigh(spread.T @ spread / len(spread))
         # Few examples show only a few of the ways to vary, so the rest get a like share.
         floor = SHRINKAGE * variances.sum() / min(len(variances), len(features)) + 1e-9
-        whitening, centre = (
-            axes / np.sqrt(variances.clip(0) / floor + 1),
-            means.sum(axis=0) / (len(means) + PRIOR),
-        )
+        whitening = axes / np.sqrt(variances.clip(0) / floor + 1)
+        centre = means.sum(axis=0) / (len(means) + PRIOR)
         return cls(centre, whitening, _unit((means - centre) @ whitening).T)
 
     def scores(self, features: Floats) -> Floats:
@@ -45,14 +42,10 @@ class Rule:
 
 def unseen_scores(features: Floats, classes: Indices) -> Floats:
     """Each example's scores from a rule that was fitted without it. Each class needs two."""
-    folds = np.argsort(np.argsort(classes, kind="stable")) % FOLDS
     scores = np.empty((len(classes), classes.max() + 1))
-    for fold in np.unique(folds):
-        held = folds == fold
+    for held in folds(classes, FOLDS):
         rule = Rule.fit(features[~held], classes[~held])
-        scores[held] = np.mean(
-            [rule.scores(features[held, n]) for n in range(NAMING_VIEWS)], axis=0
-        )
+        scores[held] = np.mean([rule.scores(features[held, n]) for n in range(NAMING_VIEWS)], 0)
     return scores
 
 

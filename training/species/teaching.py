@@ -15,7 +15,7 @@ from cropscout.packs.pack import Model, Pack, markdown_table
 from cropscout.runtimes.engine import Engine, Graph
 from cropscout.settings import Settings
 
-from ..dataset import LabelledPhoto, invalid
+from ..dataset import LabelledPhoto, at_most, invalid
 from . import backbone
 from .backbone import Builder
 from .examples import Examples
@@ -42,10 +42,7 @@ def teach_pack(
     for label, photos in examples.species:
         if len(photos) < MIN_EXAMPLES:
             raise invalid(photos[0].parent, f"{label.name} needs at least {MIN_EXAMPLES} examples")
-    groups = [photos for _, photos in examples.species] + [
-        p for p in examples.others if len(p) >= MIN_EXAMPLES
-    ]
-    groups = [photos[:: -(-len(photos) // MAX_EXAMPLES)] for photos in groups]
+    groups = [at_most(MAX_EXAMPLES, each) for each in examples.groups if len(each) >= MIN_EXAMPLES]
     classes = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     crops = np.stack([load_crop(path) for photos in groups for path in photos])
 
@@ -62,7 +59,7 @@ def teach_pack(
     _add_rule(graph, features_name, Rule.fit(features, classes), count)
     onnx = graph.finish(["scores"], 2)
 
-    labels = [label for label, _ in examples.species]
+    labels = examples.labels
     is_named = is_nearest & (scores >= threshold)
     rows = [
         (each.name, (own == n).sum(), is_named[own == n].sum()) for n, each in enumerate(labels)
@@ -84,22 +81,17 @@ def with_species(
     """`card` becomes the last section of the pack's card."""
     model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
     stage = {"file": "species.onnx", "sha256": model.sha256, "labels": labels}
-    sizes = {"side_px": PORTRAIT_PX, "min_length_px": min_length_px}
+    stage |= {"side_px": PORTRAIT_PX, "min_length_px": min_length_px, "threshold": threshold}
     description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
-    return replace(
-        base.revised(
-            species=stage | sizes | {"threshold": threshold}, description=description[:500]
-        ),
-        models={**base.models, "species": model},
-        card=base.card.partition(HEADING)[0] + HEADING + card,
-    )
+    pack = base.revised(species=stage, description=description[:500])
+    card = base.card.partition(HEADING)[0] + HEADING + card
+    return replace(pack, models={**base.models, "species": model}, card=card)
 
 
 def load_crop(path: Path) -> Pixels:
-    photo = (labelled := LabelledPhoto(path)).open()
-    return squared(
-        labelled.decode(min(1, PORTRAIT_PX / max(photo.width, photo.height))), PORTRAIT_PX
-    )
+    with LabelledPhoto(path).opened() as photo:
+        pixels = photo.decode(min(1, PORTRAIT_PX / max(photo.width, photo.height)))
+    return squared(pixels, PORTRAIT_PX)
 
 
 def _embed(onnx: bytes, crops: Pixels, settings: Settings, progress: Progress) -> Floats:
@@ -112,9 +104,8 @@ def _embed(onnx: bytes, crops: Pixels, settings: Settings, progress: Progress) -
         return np.concatenate([engine.infer(graph, view, view.shape)[0] for view in views])
 
     with ThreadPoolExecutor(settings.workers) as pool:
-        return np.stack(
-            list(progress.track(pool.map(views_of, crops), len(crops), description="Teaching"))
-        )
+        features = progress.track(pool.map(views_of, crops), len(crops), description="Teaching")
+        return np.stack(list(features))
 
 
 def _add_rule(graph: Builder, features: str, rule: Rule, species_count: int) -> None:

@@ -1,6 +1,5 @@
 """`dbtnet` on a folder of crops for each species. Like `teach`, it gives a pack a species stage."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,74 +8,45 @@ from numpy.random import Generator
 from rich.progress import Progress
 
 from cropscout.arrays import Pixels
-from cropscout.packs.library import DEFAULT_PACK, shipped_pack
-from cropscout.packs.outline import Outline
-from cropscout.packs.pack import Pack, markdown_table
 from cropscout.settings import Settings
 
-from ..card import command_options, starting_point
-from ..dataset import VALIDATION_SHARE, Dataset, LabelledPhoto, invalid
-from ..duplicates import same_pictures, thumbnail
-from ..evaluation import tabulate
-from ..evaluation.species import SpeciesEvaluation, evaluate_species
-from ..export import Trained, to_int8, to_onnx
-from ..feeding import scene_batches
-from ..formats import has_labels
-from ..formats.files import unpacked
-from ..loop import fit
-from ..plan import Job, Plan
-from ..run import open_job
-from ..species.examples import Examples, read_examples
-from ..species.teaching import load_crop, with_species
-from ..stored import Stored, prepare_each
-from . import studies
-from .backbones import Design
-from .catalogue import refusal
-from .dbtnet import DbtNet
+from .card import OF_CROPS, fill_card
+from .dataset import VALIDATION_SHARE, Dataset, LabelledPhoto, invalid
+from .duplicates import same_pictures, thumbnail
+from .evaluation.species import SpeciesEvaluation, evaluate_species
+from .export import Trained, to_int8, to_onnx
+from .feeding import scene_batches
+from .formats.files import unpacked
+from .job import Job
+from .loop import fit
+from .plan import Origin, Plan
+from .recipes import studies
+from .recipes.backbones import Design
+from .recipes.catalogue import refusal
+from .recipes.dbtnet import DbtNet
+from .species.examples import Examples, read_examples
+from .species.teaching import load_crop, with_species
+from .stored import Stored, prepare_each
+from .workplace import open_job, write_packs
 
 BATCH = 32
 MIN_LENGTH_PX = 28
 EXPORT_S = 12
 DOUBTED_SHARE = 0.1  # of the held-back crops that are nearest to their own species
-_CARD = """
-Version {plan.version} names the insects that the stages above find, with DBTNet. It learned from
-{count} crops, whose source and licence are not recorded, starting from {start}.
-
-    cropscout train CROPS --out {plan.name} {options}
-
-These figures are on {held} crops that were held back. They also chose the threshold, so run
-`cropscout evaluate` on other crops for figures to report. A species that it never saw often gets a
-name.
-
-{table}
-"""
-
-
-def holds_crops(path: Path) -> bool:
-    return not has_labels(path, "train")
 
 
 def train_species(
-    path: Path,
-    origin: Pack | Outline | None,
-    plan: Plan,
-    out: Path,
-    progress: Progress,
-    started: float,
+    path: Path, origin: Origin, plan: Plan, out: Path, progress: Progress, started: float
 ) -> SpeciesEvaluation:
     """Returns the pack's scores on the held-back crops."""
-    if plan.any_board or plan.unlike:
-        raise refusal("--any-board and --unlike need labelled photos, not a folder of crops")
-    base = origin if isinstance(origin, Pack) else shipped_pack(DEFAULT_PACK)
-    outline = origin.manifest if isinstance(origin, Pack) else origin or base.manifest
-    outline.require_insects()
-    base = base.revised(name=plan.name, version=plan.version)
+    if plan.unlike:
+        raise refusal("--unlike needs labelled photos, not a folder of crops")
+    base, outline = origin.for_species(plan.name, plan.version)
     split = "train" if ((path := unpacked(path)) / "train").is_dir() else "teach"
     examples = read_examples(path, split, outline.counted_labels)
     learning, held = _hold_back(examples, np.random.default_rng(plan.seed))
 
-    labels = [label for label, _ in examples.species]
-    groups = [paths for _, paths in learning.species] + learning.others
+    labels, groups = learning.labels, learning.groups
     data = Dataset(labels, [LabelledPhoto(path) for paths in groups for path in paths])
     with open_job(plan, outline, base, data, out, progress, started, EXPORT_S) as job:
         trained = _learn(job, groups)
@@ -87,23 +57,15 @@ def train_species(
         for onnx in (graph, to_int8(graph, trained))
     )
     scores, in_float = (evaluate_species(pack, held, Settings()) for pack in (small, exact))
-    card = _CARD.format(
-        plan=plan,
-        count=len(data.photos),
-        start=starting_point(plan, None),
-        options=command_options(plan),
-        held=scores.photos,
-        table=markdown_table(tabulate({"int8": scores, "Float": in_float})),
-    )
-    replace(exact, card=exact.card + card).write_folder(out / "work" / "float")
-    replace(small, card=small.card + card).write_folder(out)
+    write_packs(exact, small, fill_card(OF_CROPS, plan, None, data, scores, in_float), out)
     return scores
 
 
 def _hold_back(examples: Examples, rng: Generator) -> tuple[Examples, Examples]:
     """Some crops of each species. Copies of one picture stay together."""
     every = [path for _, paths in examples.species for path in paths]
-    pictures = dict(zip(every, same_pictures(every, [*map(_thumbnail, every)]), strict=True))
+    thumbnails = [thumbnail(LabelledPhoto(path)) for path in every]
+    pictures = dict(zip(every, same_pictures(every, thumbnails), strict=True))
     learning, held = [], []
     for label, paths in examples.species:
         own = list(dict.fromkeys(pictures[path] for path in paths))
@@ -113,12 +75,6 @@ def _hold_back(examples: Examples, rng: Generator) -> tuple[Examples, Examples]:
         learning.append((label, [path for path in paths if pictures[path] not in chosen]))
         held.append((label, [path for path in paths if pictures[path] in chosen]))
     return Examples(learning, examples.others), Examples(held, [])
-
-
-def _thumbnail(path: Path) -> Pixels:
-    photo = (labelled := LabelledPhoto(path)).open()
-    with labelled.named_in_errors():
-        return thumbnail(photo)
 
 
 def _learn(job: Job, groups: list[list[Path]]) -> Trained:

@@ -1,0 +1,49 @@
+"""Choose the scores above which a fresh pack's boxes count, on the held-back photos."""
+
+import numpy as np
+
+from cropscout.boxes import Boxes
+from cropscout.packs.pack import Pack
+from cropscout.settings import Settings
+
+from .dataset import Dataset
+from .evaluation import analyse, as_boxes
+from .evaluation.boxes import CURVE_FLOOR
+
+
+def choose_thresholds(pack: Pack, validation: Dataset, settings: Settings) -> dict[str, float]:
+    truths = [photo.boxes for photo in validation.photos]
+    variants = {"detector": pack.revised(classifier=None), "classifier": pack}
+    choose = sensitive_threshold if pack.manifest.disease else fair_threshold
+    return {
+        stage: choose(as_boxes(analyse(variant, validation, settings), validation), truths)
+        for stage, variant in variants.items()
+        if stage in pack.manifest.stages
+    }
+
+
+def with_thresholds(pack: Pack, thresholds: dict[str, float]) -> Pack:
+    stages = pack.manifest.stages
+    return pack.revised(**{n: dict(stages[n]) | {"threshold": t} for n, t in thresholds.items()})
+
+
+def fair_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
+    """The score at which as many photos are over-counted as under-counted.
+
+    As a median weighted by true count, it shrugs off a photo that was labelled carelessly.
+    """
+    exact = [
+        np.r_[np.sort(found.scores)[::-1], [CURVE_FLOOR] * len(true)][len(true) - 1]
+        for found, true in zip(predictions, truths, strict=True)
+        if len(true)
+    ]
+    weights = [len(true) for true in truths if len(true)]
+    return round(float(np.quantile(exact, 0.5, weights=weights, method="inverted_cdf")), 3)
+
+
+def sensitive_threshold(predictions: list[Boxes], truths: list[Boxes]) -> float:
+    """Lower than the fair one, if need be, so that 19 in 20 diseased photos get a finding."""
+    pairs = zip(predictions, truths, strict=True)
+    best = [found.scores.max() for found, true in pairs if len(true) and len(found)] or [1]
+    fair = fair_threshold(predictions, truths)
+    return round(max(float(np.clip(np.quantile(best, 0.05), 0.75 * fair, fair)), CURVE_FLOOR), 3)
