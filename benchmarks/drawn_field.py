@@ -20,7 +20,8 @@ from PIL import ExifTags, Image
 from cropscout.arrays import Floats, Pixels
 from cropscout.packs.manifest import Manifest
 from cropscout.packs.pack import Model, Pack
-from cropscout.services.geo.printing import footprint_m, series
+from cropscout.services.geo.planning import footprint_m
+from cropscout.services.geo.printing import series
 
 PX_PER_M, BORDER_M, MARKER_SPACING_M = 130, 3, 5
 HEIGHT_M, FOCAL_MM, FOV_DEG = 2.5, 19, math.degrees(2 * math.atan(17.3 / 19))

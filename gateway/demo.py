@@ -54,14 +54,11 @@ def fill(parts: GatewayParts, organization_id: str) -> Iterator[None]:
     with run_background(parts, lambda _: None) as crew:
         for number, (name, peak, height, changes, lost) in enumerate(CAMERAS):
             trap_id = _add_trap(parts, organization_id, name, number)
-            for night, pixels in enumerate(
-                draw_season(_flight(peak, height), changes, seed=number)
-            ):
+            photos = draw_season(_flight(peak, height), changes, seed=number)
+            for night, (pixels, morning) in enumerate(zip(photos, mornings, strict=True)):
                 if night not in lost:
-                    name = f"synthetic-{mornings[night].date()}.jpg"
-                    upload = analyses.Upload(
-                        name, encode_jpeg(pixels), trap=trap_id, taken_at=mornings[night]
-                    )
+                    file, content = f"synthetic-{morning.date()}.jpg", encode_jpeg(pixels)
+                    upload = analyses.Upload(file, content, trap=trap_id, taken_at=morning)
                     analyses.accept(parts, organization_id, upload)
                     crew.nudge(AnalysisRecord)
                     yield
@@ -86,15 +83,10 @@ def _flight(peak: int, height: int) -> list[int]:
 def _add_trap(
     parts: GatewayParts, organization_id: str, name: str, number: int, target: str | None = None
 ) -> str:
-    position = TrapPosition(
-        latitude=30.27 + 0.004 * (number % 2), longitude=120.16 + 0.003 * number
-    )
+    place = TrapPosition(latitude=30.27 + 0.004 * (number % 2), longitude=120.16 + 0.003 * number)
+    settings = TrapSettings(name=name, timezone=ZONE, position=place, target=target)
     with parts.database.write(organization_id) as session:
-        session.add(
-            trap := TrapRecord(
-                settings=TrapSettings(name=name, timezone=ZONE, position=position, target=target)
-            )
-        )
+        session.add(trap := TrapRecord(settings=settings))
     return trap.id
 
 
@@ -114,10 +106,9 @@ def _add_counted_trap(parts: GatewayParts, organization_id: str, mornings: list[
 
 
 def _add_field(parts: GatewayParts, organization_id: str, mornings: list[datetime]) -> None:
+    field = FieldRecord(name="South paddy (synthetic)", timezone=ZONE, layout=Layout())
     with parts.database.write(organization_id) as session:
-        session.add(
-            field := FieldRecord(name="South paddy (synthetic)", timezone=ZONE, layout=Layout())
-        )
+        session.add(field)
     for week, morning in enumerate(mornings[6::7], 1):
         counts = Tally(
             top_class=5, plants={0: 100 - 9 * week, 1: 5 * week, 2: 3 * week, 4: week**2}

@@ -34,7 +34,8 @@ class Scene:
 
     def ignores(self, points: Floats) -> Mask:
         low, high = self.ignored.xyxy[:, :2], self.ignored.xyxy[:, 2:]
-        return np.any(((points[:, None] >= low) & (points[:, None] <= high)).all(axis=2), axis=1)
+        inside: Mask = (points[:, None] >= low) & (points[:, None] <= high)
+        return np.asarray(np.any(inside.all(axis=2), axis=1))
 
     def trimmed(self) -> Self:
         side = len(self.pixels)

@@ -53,11 +53,9 @@ def list_organizations() -> None:
     from cropscout.gateway.accounts.models import Organization
     from cropscout.gateway.database import EVERYONE
 
-    table = output.table("Name", "Id")
+    rows = sa.select(Organization.name, Organization.id).order_by(Organization.name)
     with _opened() as (database, _), database.read(EVERYONE) as session:
-        for organization in session.scalars(sa.select(Organization).order_by(Organization.name)):
-            table.add_row(organization.name, organization.id)
-    output.out.print(table)
+        output.print_rows([("Name", "Id"), *session.execute(rows)])
 
 
 @keys.command("create")
@@ -122,11 +120,9 @@ def list_users(organization: OrganizationName = "default") -> None:
 
     from cropscout.gateway.users.models import UserRecord
 
-    table = output.table("Name", "Role")
+    rows = sa.select(UserRecord.name, UserRecord.role).order_by(UserRecord.created_at)
     with _opened(organization) as (database, owner), database.read(owner) as session:
-        for user in session.scalars(sa.select(UserRecord).order_by(UserRecord.created_at)):
-            table.add_row(user.name, user.role)
-    output.out.print(table)
+        output.print_rows([("Name", "Role"), *session.execute(rows)])
 
 
 @users.command("password")

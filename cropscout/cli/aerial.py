@@ -26,7 +26,7 @@ def map_flight(
     height: Annotated[float | None, Option(help="Above the ground, in metres.")] = None,
     fov: Annotated[float | None, Option(help=_FOV_HELP)] = None,
     heading: Annotated[float | None, Option(help="Of the frames' top, in degrees.")] = None,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    json: output.JsonFlag = False,
     out: Annotated[
         Path | None, Option(file_okay=False, help="Write GeoJSON, CSV and a picture here.")
     ] = None,
@@ -106,7 +106,7 @@ def plan(
     height: Annotated[float, Option(help="Above the ground, in metres.")],
     fov: Annotated[float, Option(help=_FOV_HELP)],
     frame_px: Annotated[int, Option(min=100, max=10**5, help="The frame's long side.")] = 1920,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    json: output.JsonFlag = False,
 ) -> None:
     """Work out the markers' spacing and size."""
     from cropscout.gateway.flights.schemas import MarkerPlan

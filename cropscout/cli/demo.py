@@ -26,14 +26,11 @@ def demo() -> None:
         organization_id = accounts.ensure_organization(parts.database, ORGANIZATION)
         traps = sa.select(TrapRecord).order_by(TrapRecord.created_at)
         with parts.database.write(organization_id) as session:
-            key = accounts.create_key(
-                session, organization_id, KeyRequest(name="demo", role=Role.ADMIN)
-            ).key
+            wanted = KeyRequest(name="demo", role=Role.ADMIN)
+            key = accounts.create_key(session, organization_id, wanted).key
             is_empty = session.scalar(traps) is None
-        for _ in progress.track(
-            season.fill(parts, organization_id) if is_empty else (), season.PHOTOS
-        ):
-            pass
+        if is_empty:
+            list(progress.track(season.fill(parts, organization_id), season.PHOTOS))
         rows: list[list[object]] = [["Trap", "New catches by night", "Total", "Peak", "Eggs hatch"]]
         with parts.database.read(organization_id) as session:
             for trap in session.scalars(traps).all():

@@ -39,7 +39,7 @@ def survey(
             "such as 2026-07-01, or else from its EXIF.",
         ),
     ] = False,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    json: output.JsonFlag = False,
     out: Annotated[Path | None, Option(file_okay=False, help="Write CSV files here.")] = None,
 ) -> None:
     """Grade a field from photos of its hills. Exits with 1 if any could not be analysed."""
@@ -93,7 +93,7 @@ def calibrate(
     ],
     out: Annotated[Path, Option(file_okay=False, help="The folder for the new version.")],
     version: Annotated[str | None, Option(help="By default, 1 becomes 1-c1.")] = None,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    json: output.JsonFlag = False,
 ) -> None:
     """Fit a pack's levels to those that people gave, on lesion area and on lesion count."""
     from cropscout.gateway.packs import calibration
@@ -136,7 +136,8 @@ def _analyse(photos: list[Path], pack: "Pack", clients: "Clients") -> dict[Path,
         for path, analysis in progress.track(results, len(photos), description="Analysing"):
             found[path] = analysis.model_copy(update={"findings": None})
             if analysis.severity is None:
-                cause = (analysis.error or analysis.warnings[-1]).message
+                causes = [analysis.error] if analysis.error else analysis.warnings
+                cause = causes[-1].message if causes else "the pack finds no leaf on it"
                 output.err.print(f"Left out {printable(str(path), limit=None)}: {cause}")
     return found
 
@@ -154,11 +155,8 @@ def _day_of(path: Path, analysis: "Analysis") -> date:
     with suppress(ValueError):
         return date.fromisoformat(path.resolve().parent.name)
     photo = analysis.photo
-    if (
-        photo.taken_at
-        and photo.time_source == "exif"
-        and not photo.clock_cautions(analysis.created_at)
-    ):
+    is_trusted = photo.time_source == "exif" and not photo.clock_cautions(analysis.created_at)
+    if photo.taken_at and is_trusted:
         return photo.taken_at.date()
     message = f"{path} has no usable date: put it in a folder named like 2026-07-01"
     raise CropScoutError(Code.INVALID_REQUEST, message)

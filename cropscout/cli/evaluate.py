@@ -35,7 +35,7 @@ def evaluate(
         Path | None,
         Option(dir_okay=False, help="An HTML file for the curves and the worst mistakes."),
     ] = None,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    json: output.JsonFlag = False,
 ) -> None:
     """Score a pack through the serving code. If DATA has a test split, only that is read."""
     from cropscout.packs.library import open_pack

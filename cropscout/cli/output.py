@@ -2,10 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
+from typer import Option
+
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 # Markup is off, since a file may be named "[red]".
 out = Console(

@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from cropscout.settings import Settings
 
@@ -67,4 +67,4 @@ def _report(copied: "Copied") -> None:
     print(f"Copied {copied.records} records and {copied.objects} objects.")
     if copied.missing:
         output.err.print(f"error: {copied.missing} photos or packs were missing from the source")
-        raise SystemExit(1)
+        raise Exit(1)

@@ -33,27 +33,20 @@ def at_trap(
     name = trap.settings.name
     if rule.kind == "full_board" and trap.board and traps.needs_new_board(trap):
         fill = trap.board.fill_percent
-        return Breach(
-            trap.board.since.isoformat(),
-            fill,
-            f"{name}: change the board, which is {fill:.0f}% covered.",
-        )
+        message = f"{name}: change the board, which is {fill:.0f}% covered."
+        return Breach(trap.board.since.isoformat(), fill, message)
     if rule.kind == "silent_trap" and traps.is_silent(trap):
         hours = (now() - (since := trap.last_reading_at or trap.created_at)) / timedelta(hours=1)
-        return Breach(
-            since.isoformat(), round(hours, 1), f"{name}: no usable reading for {hours:.0f} hours."
-        )
+        message = f"{name}: no usable reading for {hours:.0f} hours."
+        return Breach(since.isoformat(), round(hours, 1), message)
     if rule.kind == "catches" and trap.last_reading_at:
         end = night_of(trap.last_reading_at, trap.settings)
         query = SeriesQuery(species=rule.species, start=end - timedelta(rule.days - 1), end=end)
         series = trace_series(parts, session, trap, query)
         if series.total and series.total >= (rule.threshold or 0):
             what = series.species.name if series.species else "insects"
-            return Breach(
-                str(end),
-                series.total,
-                f"{name}: {series.total:g} new {what} from {query.start} to {end}.",
-            )
+            message = f"{name}: {series.total:g} new {what} from {query.start} to {end}."
+            return Breach(str(end), series.total, message)
     return None
 
 
@@ -65,22 +58,14 @@ def at_survey(
     if rule.kind == "survey_level" and outline.disease:
         summary = surveys.report(parts, survey.organization_id, survey.id).summary
         # The first few hills of a survey that is still being made say little.
-        if (
-            summary.level
-            and not summary.too_few_hills
-            and summary.level.value >= (rule.threshold or 0)
-        ):
-            return Breach(survey.id, summary.level.value, f"{place}: level {summary.level.value}.")
+        level = None if summary.too_few_hills else summary.level
+        if level and level.value >= (rule.threshold or 0):
+            return Breach(survey.id, level.value, f"{place}: level {level.value}.")
     if rule.kind == "damaged_area" and outline.aerial:
-        report = part_of_map(parts, survey.organization_id, survey.id, "report")
-        shares = [
-            (row.damage.damaged_percent or 0, row.zone or "the field") for row in report.zones
-        ]
+        zones = part_of_map(parts, survey.organization_id, survey.id, "report").zones
+        shares = ((row.damage.damaged_percent or 0, row.zone or "the field") for row in zones)
         percent, zone = max(shares, default=(0, ""))
         if percent >= (rule.threshold or 0):
-            return Breach(
-                survey.id,
-                percent,
-                f"{place}: {percent:.1f}% of what was seen of {zone} is damaged.",
-            )
+            message = f"{place}: {percent:.1f}% of what was seen of {zone} is damaged."
+            return Breach(survey.id, percent, message)
     return None

@@ -35,10 +35,9 @@ def check_changes(parts: GatewayParts) -> None:
         busy = (
             table.id.not_in(sa.select(column).where(column.is_not(None), why)) for why in unsettled
         )
+        ready = sa.select(table).where(table.unchecked.is_not(None), *busy).limit(BATCH)
         with parts.database.read(EVERYONE) as session:
-            subjects = session.scalars(
-                sa.select(table).where(table.unchecked.is_not(None), *busy).limit(BATCH)
-            ).all()
+            subjects = session.scalars(ready).all()
         for subject in subjects:
             try:
                 _check(parts, cast(Subject, subject))
@@ -49,33 +48,29 @@ def check_changes(parts: GatewayParts) -> None:
 def check_silence(parts: GatewayParts) -> None:
     with parts.database.read(EVERYONE) as session:
         watchers = sa.select(RuleRecord.organization_id).filter_by(kind="silent_trap")
-        traps = session.scalars(
-            sa.select(TrapRecord).where(TrapRecord.organization_id.in_(watchers))
-        )
-        silent = [trap for trap in traps if is_silent(trap)]
+        watched = sa.select(TrapRecord).where(TrapRecord.organization_id.in_(watchers))
+        silent = [*filter(is_silent, session.scalars(watched))]
     for trap in silent:
-        _check(parts, trap, RuleRecord.kind == "silent_trap")
+        _check(parts, trap, only_silence=True)
 
 
-def _check(
-    parts: GatewayParts, subject: Subject, only: sa.ColumnElement[bool] | None = None
-) -> None:
+def _check(parts: GatewayParts, subject: Subject, only_silence: bool = False) -> None:
     table, breaches, derived = type(subject), [], {}
     with parts.database.read(subject.organization_id) as session:
         if (current := cast(Subject | None, session.get(table, subject.id))) is None:
             return
-        for rule in session.scalars(
-            _rules_for(current).where(sa.true() if only is None else only)
-        ).all():
+        rules = _rules_for(current)
+        rules = rules.filter_by(kind="silent_trap") if only_silence else rules
+        for rule in session.scalars(rules).all():
             if isinstance(current, TrapRecord):
                 breach = conditions.at_trap(parts, session, rule, current)
             else:
                 breach = conditions.at_survey(parts, session, rule, current)
             if breach and _is_news(session, rule, current, breach):
                 breaches.append((rule.id, breach))
-        if only is None and isinstance(current, TrapRecord):
+        if not only_silence and isinstance(current, TrapRecord):
             derived["trend"] = trace_trend(parts, session, current)
-    if only is not None and not breaches:
+    if only_silence and not breaches:
         return
     with parts.database.write(subject.organization_id) as session:
         # The lock keeps two gateways from raising one alert. A later change is checked afresh.
@@ -85,11 +80,11 @@ def _check(
                 fired = session.get(RuleRecord, rule_id)
                 if fired and _is_news(session, fired, subject, breach):
                     _raise_alert(session, fired, subject, breach)
-            if only is None:
-                checked = sa.update(table).filter_by(id=subject.id)
-                session.execute(
-                    checked.values(unchecked=None, updated_at=table.updated_at, **derived)
+            if not only_silence:
+                checked = sa.update(table).values(
+                    unchecked=None, updated_at=table.updated_at, **derived
                 )
+                session.execute(checked.filter_by(id=subject.id))
 
 
 def _rules_for(subject: Subject) -> sa.Select[RuleRecord]:

@@ -21,10 +21,8 @@ def part_of_map(parts: GatewayParts, organization_id: str, survey_id: str, part:
     """`part` is "report", "geojson" or "png"."""
     with parts.database.read(organization_id) as session:
         survey = find(session, SurveyRecord, survey_id)
-        layout, pack = (
-            find(session, FieldRecord, survey.field_id).layout,
-            current_reference(session, survey.pack),
-        )
+        layout = find(session, FieldRecord, survey.field_id).layout
+        pack = current_reference(session, survey.pack)
         stamps = sa.select(AnalysisRecord.id, AnalysisRecord.updated_at).filter_by(survey=survey.id)
         inputs = version("cropscout"), pack, layout, survey.pose, sorted(session.execute(stamps))
         made_from = hashlib.sha256(repr(inputs).encode()).hexdigest()

@@ -158,12 +158,10 @@ def _try_out(parts: GatewayParts, pack: Pack) -> None:
         # Noise and not a blank, which would be flagged before the subject model ran.
         noise = np.random.default_rng(0).integers(150, 250, shape, np.uint8)
         run_pipeline(parts.clients, PhotoSource(content=encode_jpeg(noise)), pack)
+    reference = PackReference(digest=pack.digest)
     if stage := pack.manifest.classifier:
         crops = [bytes(3 * stage.crop_px**2)] * 3
-        request = ClassifyRequest(pack=PackReference(digest=pack.digest), crops=crops)
-        parts.clients.classifier.Classify(request)
+        parts.clients.classifier.Classify(ClassifyRequest(pack=reference, crops=crops))
     if pack.manifest.species:
-        reference = PackReference(digest=pack.digest)
-        parts.clients.classifier.NameSpecies(
-            NameSpeciesRequest(pack=reference, portraits=[encode_jpeg(noise)])
-        )
+        request = NameSpeciesRequest(pack=reference, portraits=[encode_jpeg(noise)])
+        parts.clients.classifier.NameSpecies(request)

@@ -22,10 +22,8 @@ def apply_reviews(
     """A review of an earlier result goes to the finding that is now in its place."""
     outline, size = parts.library.outline(pack.reference), (photo.width or 0, photo.height or 0)
     findings, removed, checked = {each.id: each for each in result.findings}, {}, set[str]()
-    boxes, successors = (
-        np.reshape([each.box for each in result.findings], (-1, 4)),
-        dict[str, Finding](),
-    )
+    boxes = np.reshape([each.box for each in result.findings], (-1, 4))
+    successors = dict[str, Finding]()
     for review in reviews:
         if (finding := review.finding) is None:
             continue
@@ -49,10 +47,8 @@ def apply_reviews(
         revised.cover = _moved_cover(result, kept, outline, size[0] * size[1])
     if outline.disease and result.counts is not None:
         certain = (f.model_copy(update={"score": 1}) if f.id in checked else f for f in kept)
-        detections, model = (
-            [f.as_detection() for f in certain],
-            parts.library.by_digest(pack.digest),
-        )
+        detections = [f.as_detection() for f in certain]
+        model = parts.library.by_digest(pack.digest)
         grade(parts.clients, model, revised, size, detections, revised.cover or {})
     shown = {name: value for name, value in revised if name in Reviewed.model_fields}
     return Reviewed(
@@ -71,9 +67,8 @@ def _moved_cover(
         beneath = under_damage if finding.label in outline.names_of("damage") else ground
         if finding.polygons and (label := labels.get(finding.id, beneath)) != finding.label:
             share = shapely.Polygon(finding.polygons[0], finding.polygons[1:]).area / area_px
-            is_last = (
-                finding.label not in labels.values()
-            )  # outlines are simplified, so a trace would stay
+            # Outlines are simplified, so a trace of a label's last region would stay.
+            is_last = finding.label not in labels.values()
             share = cover[finding.label] if is_last else min(share, cover[finding.label])
             cover[finding.label], cover[label] = cover[finding.label] - share, cover[label] + share
     return {label: round(share, 6) for label, share in cover.items()}

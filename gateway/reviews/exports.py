@@ -22,16 +22,12 @@ def reviewed(
     parts: GatewayParts, organization_id: str, where: sa.ColumnElement[bool]
 ) -> Iterator[AnalysisRecord]:
     """Those whose photo is still there, a few at a time, with no transaction left open."""
-    rows = (
-        sa.select(AnalysisRecord)
-        .where(where, AnalysisRecord.reviewed.is_not(None))
-        .filter_by(pruned_at=None)
-    )
+    rows = sa.select(AnalysisRecord).where(where, AnalysisRecord.reviewed.is_not(None))
+    rows = rows.filter_by(pruned_at=None).order_by(AnalysisRecord.id).limit(20)
     last_id = ""
     while True:
         with parts.database.read(organization_id) as session:
-            batch = rows.where(AnalysisRecord.id > last_id).order_by(AnalysisRecord.id).limit(20)
-            records = session.scalars(batch).all()
+            records = session.scalars(rows.where(AnalysisRecord.id > last_id)).all()
         if not records:
             return
         yield from records
@@ -85,11 +81,8 @@ def crop_files(parts: GatewayParts, records: Iterator[AnalysisRecord]) -> Files:
             continue
         labels = parts.library.outline(record.pack.reference).labels
         unnamed = {UNKNOWN, *(label.name for label in labels if label.latin == "Insecta")}
-        chosen = [
-            (f.label, f)
-            for f in result.findings
-            if f.id in result.checked and f.label not in unnamed
-        ]
+        checked = (finding for finding in result.findings if finding.id in result.checked)
+        chosen = [(finding.label, finding) for finding in checked if finding.label not in unnamed]
         chosen += [(DEBRIS, finding) for finding in result.removed]
         if chosen:
             boxes = [finding.as_detection().box for _, finding in chosen]

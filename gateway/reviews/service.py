@@ -89,10 +89,8 @@ def _resolved(
 def _changes(item: ReviewRequest, record: AnalysisRecord, outline: Outline) -> dict[str, object]:
     changed = _shape(item, record, outline)
     if item.label in outline.kind_names:
-        return changed | {
-            "label": next(e.name for e in outline.labels if e.kinds),
-            "kind": item.label,
-        }
+        kinded = next(label for label in outline.labels if label.kinds)
+        return changed | {"label": kinded.name, "kind": item.label}
     if item.label:
         # A trap's findings may be given any species, since that is how the first ones are taught.
         is_fixed = outline.disease or outline.task == "regions"

@@ -70,17 +70,8 @@ def _taught(parts: GatewayParts, job: TeachingRecord, folder: Path) -> Pack:
         (folder / "reviews" / name).parent.mkdir(exist_ok=True)
         (folder / "reviews" / name).write_bytes(content)
 
-    command = [
-        sys.executable,
-        "-m",
-        "cropscout",
-        "teach",
-        "reviews",
-        "--from",
-        "./base",
-        "--out",
-        "out",
-    ]
+    command = [sys.executable, "-m", "cropscout", "teach", "reviews", "--from", "./base"]
+    command += ["--out", "out", "--name", job.pack, "--version", version]
     # It needs no store, database or Triton, so it gets none of their secrets.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("CROPSCOUT_")}
     backbone = parts.settings.backbone
@@ -90,7 +81,7 @@ def _taught(parts: GatewayParts, job: TeachingRecord, folder: Path) -> Pack:
     environment["CROPSCOUT_WORKERS"] = str(parts.settings.workers)
     try:
         run = subprocess.run(
-            [*command, "--name", job.pack, "--version", version],
+            command,
             cwd=folder,
             env=environment,
             capture_output=True,

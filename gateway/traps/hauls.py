@@ -57,34 +57,20 @@ def read_hauls(
             if entry.earlier_board and not is_recorded:
                 changes.append(Change(kind="board_change", at=local, source="noticed"))
             counts = {label: entry.new_counts[label] for label in entry.measured}
-            total, is_full = (
-                sum(entry.new_counts.values()),
-                entry.board.fill_percent >= settings.full_at_percent,
-            )
+            total = sum(entry.new_counts.values())
+            is_full = entry.board.fill_percent >= settings.full_at_percent
         elif entry.counts:
             counts, total, is_full = entry.counts, sum(entry.counts.values()), False
         else:
-            changes.append(
-                Change.model_validate({"kind": entry.kind, "at": local, "source": "recorded"})
-            )
-            if (
-                entry.kind == "board_change"
-            ):  # what the old board caught since its last reading is lost
+            change = {"kind": entry.kind, "at": local, "source": "recorded"}
+            changes.append(Change.model_validate(change))
+            if entry.kind == "board_change":  # the old board's catch since its last reading is lost
                 since, is_recorded = instant, True
             continue
         if not is_baseline:
-            began, last = (
-                since or instant - timedelta(hours=settings.interval_hours),
-                night_of(instant, settings),
-            )
-            hauls.append(
-                Haul(
-                    min(night_of(began, settings) + timedelta(1), last),
-                    last,
-                    counts,
-                    total,
-                    is_full,
-                )
-            )
+            began = since or instant - timedelta(hours=settings.interval_hours)
+            last = night_of(instant, settings)
+            first = min(night_of(began, settings) + timedelta(1), last)
+            hauls.append(Haul(first, last, counts, total, is_full))
         since, is_recorded = instant, False
     return hauls, [change for change in changes if start <= change.at.date() <= end + timedelta(1)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import groupby
+from typing import Literal
 
 from sqlalchemy.orm import Session
 
@@ -25,10 +26,8 @@ def trace_series(
 ) -> Series:
     start, end = _dates(trap, query)
     hauls, changes = read_hauls(session, trap, start, end)
-    known, name = (
-        known_species(parts, session, trap.settings.pack),
-        query.species or trap.settings.target,
-    )
+    known = known_species(parts, session, trap.settings.pack)
+    name = query.species or trap.settings.target
     species = species_called(name, known) if name else None
     hauls = [haul for haul in hauls if haul.last >= start and haul.first <= end]
     start = query.start or max(start, min((haul.first for haul in hauls), default=end))
@@ -69,21 +68,12 @@ def series_rows(
     yield ["trap", "date", "species", "latin", "eppo", "catch", "state", "board_full"]
     for number, name in enumerate(sorted(chosen) or [None]):
         series = trace_series(parts, session, trap, query.model_copy(update={"species": name}))
-        if number == 0 and not query.species:
+        place, species = trap.settings.name, series.species
+        for p in series.points if number == 0 and not query.species else ():
+            yield [place, p.date, "(all)", None, None, p.all_insects, p.state, p.board_full]
+        if species:
             for p in series.points:
-                yield [
-                    trap.settings.name,
-                    p.date,
-                    "(all)",
-                    None,
-                    None,
-                    p.all_insects,
-                    p.state,
-                    p.board_full,
-                ]
-        if species := series.species:
-            for p in series.points:
-                row = [trap.settings.name, p.date, species.name, species.latin, species.eppo]
+                row = [place, p.date, species.name, species.latin, species.eppo]
                 yield [*row, p.catch, "gap" if p.catch is None else p.state, p.board_full]
 
 
@@ -128,14 +118,14 @@ def _weeks(points: list[Point]) -> Iterator[Point]:
     for monday, group in groupby(points, lambda day: day.date - timedelta(day.date.weekday())):
         days = [day for day in group if day.state != "gap"]
         is_whole = len(days) == 7 and len({day.catch is None for day in days}) == 1
-        whole = "spread" if any(day.state == "spread" for day in days) else "counted"
-        yield Point.model_validate(
-            {"date": monday, "state": whole if is_whole else "partial" if days else "gap"}
-            | {
-                "catch": _sum([day.catch for day in days]),
-                "all_insects": _sum([day.all_insects for day in days]),
-            }
-            | {"board_full": any(day.board_full for day in days)}
+        is_spread = any(day.state == "spread" for day in days)
+        whole: Literal["spread", "counted"] = "spread" if is_spread else "counted"
+        yield Point(
+            date=monday,
+            catch=_sum([day.catch for day in days]),
+            all_insects=_sum([day.all_insects for day in days]),
+            state=whole if is_whole else "partial" if days else "gap",
+            board_full=any(day.board_full for day in days),
         )
 
 

@@ -28,16 +28,12 @@ MAX_TEMPERATURE_DAYS = 3700
 
 
 def present(trap: TrapRecord, known: list[Label]) -> Trap:
-    settings = trap.settings
+    stored = "id", "board", "trend", "last_reading_at", "created_at", "updated_at"
+    target = trap.settings.target
     return Trap(
-        **dict(settings),
-        **{
-            name: getattr(trap, name)
-            for name in ("id", "board", "trend", "last_reading_at", "created_at", "updated_at")
-        },
-        target_is_taught=find_label(known, settings.target) is not None
-        if settings.target
-        else None,
+        **dict(trap.settings),
+        **{name: getattr(trap, name) for name in stored},
+        target_is_taught=find_label(known, target) is not None if target else None,
         needs_new_board=needs_new_board(trap),
         is_silent=is_silent(trap),
     )
@@ -92,9 +88,8 @@ def delete_event(parts: GatewayParts, session: Session, trap_id: str, event_id: 
 
 
 def add_temperatures(trap: TrapRecord, days: list[DayTemperature]) -> Temperatures:
-    means = (trap.temperatures.root if trap.temperatures else {}) | {
-        day.date: day.mean for day in days
-    }
+    known = trap.temperatures.root if trap.temperatures else {}
+    means = known | {day.date: day.mean for day in days}
     if len(means) > MAX_TEMPERATURE_DAYS:
         raise CropScoutError(Code.CONFLICT, f"a trap holds at most {MAX_TEMPERATURE_DAYS} days")
     trap.temperatures = Temperatures(dict(sorted(means.items())))

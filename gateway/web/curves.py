@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal, get_args
 
-from ..surveys.schemas import Progress, Summary
+from ..surveys.schemas import Progress, ProgressPoint
 from .charts import Chart
 
 Measure = Literal["disease_index", "severity"]
@@ -38,21 +38,17 @@ class Curve:
 def curves_of(progress: Progress) -> list[Curve]:
     curves = []
     for measure in get_args(Measure):
-        dots = [
-            dot for point in progress.points if (dot := _dot(point.date, point.summary, measure))
-        ]
-        if dots:
+        if dots := [dot for point in progress.points if (dot := _dot(point, measure))]:
             margin = timedelta(1 + (dots[-1].date - dots[0].date).days // 20)
             tops = (dot.interval[1] if dot.interval else dot.value for dot in dots)
             chart = Chart.around([dots[0].date - margin, dots[-1].date + margin], tops)
-            curves.append(
-                Curve(progress.pack, measure, dots, getattr(progress.audpc, measure), chart)
-            )
+            audpc = getattr(progress.audpc, measure)
+            curves.append(Curve(progress.pack, measure, dots, audpc, chart))
     return curves
 
 
-def _dot(day: date, summary: Summary, measure: Measure) -> Dot | None:
-    index, mean = summary.disease_index, summary.severity
+def _dot(point: ProgressPoint, measure: Measure) -> Dot | None:
+    day, index, mean = point.date, point.summary.disease_index, point.summary.severity
     if measure == "disease_index":
         return None if index is None else Dot(day, index, None)
     interval = (mean.low or 0, mean.high) if mean and mean.high is not None else None

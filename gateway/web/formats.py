@@ -1,6 +1,6 @@
 """Numbers, dates, names and cards, as the templates of one language write them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
@@ -14,6 +14,7 @@ from cropscout.packs.outline import Named, Outline
 from ..database import now
 
 NOTHING = "\N{EN DASH}"
+COLOURS = 5
 
 
 def filters(language: str) -> Mapping[str, Callable[..., Any]]:
@@ -39,25 +40,23 @@ def filters(language: str) -> Mapping[str, Callable[..., Any]]:
         )
 
     def called(thing: Named) -> str:
-        return (
-            (thing.chinese if language == "zh_CN" else None)
-            or thing.english
-            or getattr(thing, "name", "")
-        )
+        chinese = thing.chinese if language == "zh_CN" else None
+        return chinese or thing.english or getattr(thing, "name", "")
 
     def summary(outline: Outline) -> str:
         """A manifest describes itself in one language, but names its labels in both."""
-        names = [
-            called(kind) for label in outline.counted_labels for kind in label.kinds or [label]
-        ]
-        return (
-            outline.description if language == "en" else lists.format_list(names[:8], locale=locale)
-        )
+        if language == "en":
+            return outline.description
+        kinds = [kind for label in outline.counted_labels for kind in label.kinds or [label]]
+        return lists.format_list([*map(called, kinds[:8])], locale=locale)
 
-    return {
-        f.__name__: f
-        for f in (number, percent, day, moment, ago, called, summary, card, script_data)
-    }
+    each = number, percent, day, moment, ago, called, summary, card, script_data, colours_for
+    return {function.__name__: function for function in each}
+
+
+def colours_for(labels: Iterable[str]) -> dict[str, str]:
+    """A class of pictures.css for each."""
+    return {label: f"c{n % COLOURS}" for n, label in enumerate(labels)}
 
 
 def script_data(model: BaseModel) -> Markup:

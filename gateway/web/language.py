@@ -15,13 +15,9 @@ COOKIE = "cropscout_language"
 
 def language_of(request: Request) -> str:
     """The one that the user picked, or else the browser's."""
-    wishes = [
-        request.cookies.get(COOKIE, ""),
-        *request.headers.get("accept-language", "").split(","),
-    ]
-    chosen = negotiate_locale(
-        (wish.strip()[:2] for wish in wishes), LANGUAGES, aliases={"zh": "zh_CN"}
-    )
+    accepted = request.headers.get("accept-language", "").split(",")
+    wishes = (wish.strip()[:2] for wish in (request.cookies.get(COOKIE, ""), *accepted))
+    chosen = negotiate_locale(wishes, LANGUAGES, aliases={"zh": "zh_CN"})
     return chosen if chosen in LANGUAGES else "en"
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -13,6 +14,7 @@ from ..analyses.schemas import Brief
 from ..analyses.searching import place_names
 from ..parts import GatewayParts
 from .choices import labels_of
+from .formats import colours_for
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,17 @@ class Tile:
     place: str | None  # its trap or field
     outline: Outline
 
-    @property
+    @cached_property
     def labels(self) -> dict[str, Named]:
         return labels_of(self.outline)
 
-    @property
+    @cached_property
     def colours(self) -> dict[str, str]:
-        """A class of pictures.css for each label. The plant itself stays in the background."""
+        """The plant itself stays in the background."""
         hosts = self.outline.names_of("host")
         others = [name for name in self.labels if name not in hosts]
         others.sort(key=lambda name: bool(getattr(self.labels[name], "kinds", None)))
-        return {name: f"c{n % 5}" for n, name in enumerate(others)} | dict.fromkeys(hosts, "host")
+        return colours_for(others) | dict.fromkeys(hosts, "host")
 
     @property
     def damage_percent(self) -> float:
@@ -42,11 +44,7 @@ class Tile:
 def tiles_of(parts: GatewayParts, session: Session, analyses: list[Brief]) -> list[Tile]:
     places = place_names(session, analyses)
     return [
-        Tile(
-            each,
-            places.get(each.trap or each.survey),
-            parts.library.outline(each.pack.reference),
-        )
+        Tile(each, places.get(each.trap or each.survey), parts.library.outline(each.pack.reference))
         for each in analyses
     ]
 

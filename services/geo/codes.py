@@ -12,17 +12,8 @@ LIKELY_SCORE = 0.9
 MIN_PARTIAL_LENGTH = 4
 # For a character, those that can look like it when partly covered.
 _MISTAKEN_FOR = {"0": "689Q", "1": "47TLH", "2": "8", "3": "89B", "5": "3689", "6": "08", "7": "2Z"}
-_MISTAKEN_FOR |= {"8": "0369", "9": "08"}
-_MISTAKEN_FOR |= {
-    "C": "0GQ",
-    "E": "B",
-    "F": "EPR",
-    "J": "U",
-    "K": "R",
-    "L": "E",
-    "P": "BR",
-    "V": "WY",
-}
+_MISTAKEN_FOR |= {"8": "0369", "9": "08", "C": "0GQ", "E": "B", "F": "EPR", "J": "U", "K": "R"}
+_MISTAKEN_FOR |= {"L": "E", "P": "BR", "V": "WY"}
 
 
 def likeliest_text(plate: Plate) -> str | None:
@@ -61,12 +52,11 @@ class Register:
 
     def _before_hiding(self, plain: str, text: Text) -> set[str]:
         """The codes of which a leaf could leave this text, as it can turn an 8 into a 3."""
+        if not text.overhung:
+            return set()
         choices = (c + _MISTAKEN_FOR.get(c, "") * (n in text.overhung) for n, c in enumerate(plain))
         pattern = re.compile("".join(f"[{choice}]" for choice in choices))
-        return {
-            self._codes[each]
-            for each in filter(pattern.fullmatch, self._codes if text.overhung else ())
-        }
+        return {code for each, code in self._codes.items() if pattern.fullmatch(each)}
 
     def _meant(self, text: str, is_clear: bool) -> set[str]:
         longer = self._longer.get(text, set())

@@ -1,7 +1,6 @@
 """The picture of a flight, with north up."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,9 +9,8 @@ from shapely.geometry.base import BaseGeometry
 
 from cropscout.arrays import Floats, Pixels
 
-Layer = tuple[
-    str, BaseGeometry, dict[str, Any]
-]  # its kind, its shape in metres, and its properties
+from .layers import Layer
+
 SIDE_PX, MARGIN_PX, LEGEND_PX, TEXT_PX = 1400, 40, 260, 17
 INK = (45, 55, 60)
 FILLS = {
@@ -53,11 +51,8 @@ def draw_map(
     for shape, name in zones:
         cv2.polylines(view, rings(shape), True, INK, 1, cv2.LINE_AA, shift=4)
         if len(zones) <= MAX_NAMED_ZONES:
-            _write(
-                view,
-                name[:24],
-                at(shapely.get_coordinates(shapely.point_on_surface(shape))[0]) + (8, -8),
-            )
+            inside = shapely.get_coordinates(shapely.point_on_surface(shape))[0]
+            _write(view, name[:24], at(inside) + (8, -8))
     for place in markers.values():
         x, y = at(np.array([place.real, place.imag])).astype(int).tolist()
         cv2.drawMarker(view, (x, y), INK, cv2.MARKER_CROSS, 8)

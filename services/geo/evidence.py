@@ -13,7 +13,7 @@ from cropscout.v1.geo_pb2 import Frame
 
 from .codes import Register, likeliest_text
 from .ground import Ground
-from .printing import footprint_m
+from .planning import footprint_m
 
 MAX_TILT_DEG = 10
 MIN_HEIGHT_M = 0.2

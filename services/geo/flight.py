@@ -1,18 +1,12 @@
 """From a flight's frames to its figures, its GeoJSON and its picture."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator
-
-import numpy as np
-import shapely
-from google.protobuf.json_format import MessageToDict
 
 from cropscout.v1.geo_pb2 import MapFlightRequest, MapFlightResponse
 
 from .damage import add_up, plan_treatment
-from .drawing import Layer, draw_map
-from .ground import Ground, polygonal
+from .drawing import draw_map
+from .layers import field_layers, piece_layers, to_geojson
 from .merging import footprint, merge
 from .placing import place_frames
 
@@ -47,41 +41,10 @@ def map_flight(request: MapFlightRequest) -> MapFlightResponse:
             damage = add_up([pieces[n] for n in own], labels, treatment.area_m2[own].sum(), shape)
         result.zones.add(zone=zone, damage=damage)
 
-    seen = shapely.union_all([footprint(placed[n]) for n in {piece.frame for piece in pieces}])
-    seen = polygonal(seen.intersection(ground.boundary) if ground.boundary else seen)
-    treat = polygonal(shapely.union_all(treatment.cells).intersection(seen))
-    unseen = ground.boundary.difference(seen) if ground.boundary else shapely.Polygon()
-    layers: list[Layer] = [("seen", seen, {}), ("unseen", unseen, {}), ("treat", treat, {})]
-    for row in result.zones:
-        if row.zone in ground.zones:
-            figures = MessageToDict(row.damage, preserving_proto_field_name=True)
-            shares = figures.pop("percent_by_label", {})  # a GIS cannot style by a nested value
-            figures = {f"{label}_percent": share for label, share in shares.items()} | figures
-            layers.append(("zone", ground.zones[row.zone], {"zone": row.zone} | figures))
+    footprints = [footprint(placed[n]) for n in {piece.frame for piece in pieces}]
+    layers = [*field_layers(ground, footprints, treatment.cells, result.zones)]
     for piece in pieces:
-        placement = placed[piece.frame].placement
-        origin = {
-            "zone": piece.zone,
-            "frame": frames[piece.frame].id,
-            "source": placement.source,
-            "uncertainty_m": round(placement.uncertainty_m, 2),
-        }
-        layers.append(("ground", piece.shape, origin))
-        for label, shape in zip(piece.labels, piece.damage, strict=True):
-            layers.append(
-                ("damage", shape, origin | {"label": label, "area_m2": round(shape.area, 5)})
-            )
-    features = ",".join(_features(layers, ground))
-    result.geojson = f'{{"type":"FeatureCollection","features":[{features}]}}'
+        layers += piece_layers(piece, frames[piece.frame].id, placed[piece.frame].placement)
+    result.geojson = to_geojson(layers, ground)
     result.png = draw_map(layers, dict(request.labels), ground.markers)
     return result
-
-
-def _features(layers: list[Layer], ground: Ground) -> Iterator[str]:
-    shapes = ground.to_degrees(np.array([shape for _, shape, _ in layers], object))
-    for (kind, _, properties), shape, text in zip(
-        layers, shapes, shapely.to_geojson(shapes), strict=True
-    ):
-        if shape.area:
-            described = json.dumps({"kind": kind} | properties)
-            yield f'{{"type":"Feature","properties":{described},"geometry":{text}}}'

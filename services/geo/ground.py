@@ -84,12 +84,9 @@ class Ground:
         if self.boundary:
             reach = np.full(len(points), self.boundary.envelope)
         else:  # no further than the markers are apart
-            gaps = shapely.STRtree(points).query_nearest(
-                points, exclusive=True, return_distance=True
-            )
-            reach = shapely.buffer(
-                points, np.median(gaps[1]) if len(points) > 1 else LONE_MARKER_REACH_M
-            )
+            tree = shapely.STRtree(points)
+            _, gaps = tree.query_nearest(points, exclusive=True, return_distance=True)
+            reach = shapely.buffer(points, np.median(gaps) if len(gaps) else LONE_MARKER_REACH_M)
         if len(points) > 1:
             extent = shapely.box(*shapely.total_bounds(reach))
             cells = shapely.voronoi_polygons(

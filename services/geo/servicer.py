@@ -11,7 +11,8 @@ from cropscout.v1 import geo_pb2 as messages
 from cropscout.v1 import geo_pb2_grpc
 
 from .ocr import Ocr
-from .printing import plan_markers, print_markers
+from .planning import plan_markers
+from .printing import print_markers
 from .reading import read_frame
 
 
@@ -41,9 +42,8 @@ class Geo(geo_pb2_grpc.GeoServiceServicer, Service):
         from .placing import place_frames
 
         _check(request.frames)
-        placed, _ = place_frames(
-            request.frames, request.field if request.HasField("field") else None
-        )
+        field = request.field if request.HasField("field") else None
+        placed, _ = place_frames(request.frames, field)
         return messages.PlaceFramesResponse(placements=[each.placement for each in placed])
 
     def MapFlight(
@@ -70,15 +70,14 @@ def _check(frames: Sequence[messages.Frame]) -> None:
     for frame in frames:
         reading, pose = frame.reading, frame.pose
         rings = [ring.xy for region in frame.damage for ring in region.polygons]
+        are_whole = all(len(ring) >= 6 and len(ring) % 2 == 0 for ring in rings)
         numbers = [sum(ring) for ring in rings] + [p.x + p.y for p in reading.plates]
         numbers += [pose.heading_deg, pose.heading_doubt_deg, pose.pitch_deg]
         if not (reading.width and reading.height):
             fault = "it needs its reading, from ReadFrame"
         elif not (abs(pose.height_m) <= 10_000 and 0 <= pose.fov_deg <= 170):
             fault = "its height must be under 10,000 m, and its field of view under 170°"
-        elif not all(region.polygons for region in frame.damage) or any(
-            len(r) < 6 or len(r) % 2 for r in rings
-        ):
+        elif not (are_whole and all(region.polygons for region in frame.damage)):
             fault = "each region needs rings of three or more corners"
         elif not all(map(math.isfinite, numbers)):
             fault = "it has a number that is not finite"

@@ -42,10 +42,8 @@ def track_catch(photo: TrackCatchRequest) -> TrackCatchResponse:
         if (kept_of_old or 0) > 2 * KEPT_SHARE:
             board, reply.board_returned = old_board, True
         elif kept is not None or photo.change_is_recorded:
-            replaced, reply.board_changed = (
-                history[history["is_settled"] & ~history["is_of_old_board"]],
-                True,
-            )
+            replaced = history[history["is_settled"] & ~history["is_of_old_board"]]
+            reply.board_changed = True
             board = board[:0]
     board["is_of_old_board"], replaced["is_of_old_board"] = False, True
 

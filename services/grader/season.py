@@ -25,10 +25,8 @@ def trace_season(request: TraceSeasonRequest) -> TraceSeasonResponse:
         laid = top.day + request.min_laying_delay_days, top.day + request.max_laying_delay_days
         hatches = [_hatch(day, egg, temperatures) for day in laid for egg in request.eggs]
         if hatches and None not in hatches:
-            peak.hatch_first_day, peak.hatch_last_day = (
-                min(filter(None, hatches)),
-                max(filter(None, hatches)),
-            )
+            peak.hatch_first_day = min(filter(None, hatches))
+            peak.hatch_last_day = max(filter(None, hatches))
             needed = range(laid[0] + 1, peak.hatch_last_day + 1)
             peak.hatch_is_extrapolated = any(day not in temperatures for day in needed)
     return reply
@@ -78,12 +76,9 @@ def _hatch(laid: int, egg: Development, temperatures: dict[int, float]) -> int |
     """The day on which the eggs of one night have had their degree-days."""
     warmth = 0.0
     for day in range(laid + 1, laid + MAX_EGG_DAYS):
-        known = (
-            temperatures[n]
-            for n in range(day, day - MAX_EXTRAPOLATED_DAYS, -1)
-            if n in temperatures
-        )
-        if not (week := list(known)[: 1 if day in temperatures else 7]):
+        latest_first = range(day, day - MAX_EXTRAPOLATED_DAYS, -1)
+        known = [temperatures[n] for n in latest_first if n in temperatures]
+        if not (week := known[: 1 if day in temperatures else 7]):
             return None
         warmth += max(0, fmean(week) - egg.base_c)
         if warmth >= egg.degree_days:

@@ -1,5 +1,8 @@
 """What a pack made from the peach-phosphorus template says of whole leaves."""
 
+import json
+import subprocess
+
 import pytest
 
 from cropscout.packs.library import shipped_pack, templates
@@ -8,6 +11,9 @@ from cropscout.services.grader.photo import grade_photo
 from cropscout.services.grader.survey import grade_survey
 from cropscout.v1.common_pb2 import Box, Detection
 from cropscout.v1.grader_pb2 import GradePhotoRequest
+from deploy.stack.process import CROPSCOUT
+
+from ..helpers import board_jpeg
 
 DETECTOR = dict(shipped_pack("rice-leaves").manifest.detector) | {"threshold": 0.5}
 PEACH = Manifest(**dict(templates()["peach-phosphorus"]), detector=DETECTOR)
@@ -51,3 +57,16 @@ def test_a_survey_gives_the_share_of_trees_with_a_deficient_leaf():
     survey = grade_survey(trees, [], PEACH.disease)
     assert (survey.diseased_percent, survey.severity.percent) == pytest.approx((30, 30))
     assert not survey.too_few_hills and not survey.HasField("level")
+
+
+def test_the_survey_command_names_a_photo_with_no_leaf_and_leaves_it_out(tmp_path):
+    rice = shipped_pack("rice-leaves")
+    labels = [label.model_copy(update={"role": "host"}) for label in rice.manifest.labels[:1]]
+    deaf = DETECTOR | {"threshold": 1}
+    pack = rice.revised(labels=labels + rice.manifest.labels[1:], detector=deaf, subject=None)
+    pack.write_folder(tmp_path / "pack")
+    (tmp_path / "sky.jpg").write_bytes(board_jpeg())
+    command = [CROPSCOUT, "survey", "sky.jpg", "--pack", "./pack", "--json"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "Left out sky.jpg: the pack finds no leaf" in run.stderr
+    assert json.loads(run.stdout)["summary"]["unusable"] == 1

@@ -50,6 +50,17 @@ def test_every_page_shows_text_as_text_under_a_strict_policy(owner, pages, signe
     assert "&lt;img src=x" in admin.get("/traps").text
 
 
+def test_the_overview_counts_and_shows_the_photos_that_the_api_says_need_review(
+    owner, pages, signed_in
+):
+    doubtful = owner.get("/v1/analyses", params={"needs_review": True}).json()["items"]
+    page = signed_in(new_user(owner)).get("/").text
+    tallies = dict(re.findall(r'href="/history\?state=(\w+)"[^>]*><b>(\d+)', page))
+    assert doubtful and tallies == {"failed": "0", "needs_review": str(len(doubtful))}
+    troubled = page.partition("in need of review")[2].partition("</section>")[0]
+    assert re.findall(r'href="/photos/([\w-]+)', troubled) == [each["id"] for each in doubtful]
+
+
 def test_a_stranger_is_sent_to_sign_in_and_another_organization_finds_nothing(
     server, api, pages, signed_in
 ):

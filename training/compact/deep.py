@@ -103,5 +103,5 @@ def detection_loss(detector: DeepDetector, batch: list[Scene]) -> Tensor:
     focal = (quality_focal(presence, targets) * weights).sum()
     naming = functional.cross_entropy(logits[positive], classes[positive], reduction="none")
     placing: Tensor = complete_box_iou_loss(found, wanted)
-    of_targets: Tensor = ((1.5 * placing + 0.5 * naming) * weights[positive]).sum()
-    return (2 * focal + of_targets) / (10 * len(batch))
+    total: Tensor = 2 * focal + ((1.5 * placing + 0.5 * naming) * weights[positive]).sum()
+    return total / (10 * len(batch))

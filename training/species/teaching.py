@@ -81,9 +81,9 @@ def with_species(
     """`card` becomes the last section of the pack's card."""
     model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
     stage = {"file": "species.onnx", "sha256": model.sha256, "labels": labels}
-    stage |= {"side_px": PORTRAIT_PX, "min_length_px": min_length_px, "threshold": threshold}
+    numbers = {"side_px": PORTRAIT_PX, "min_length_px": min_length_px, "threshold": threshold}
     description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
-    pack = base.revised(species=stage, description=description[:500])
+    pack = base.revised(species=stage | numbers, description=description[:500])
     card = base.card.partition(HEADING)[0] + HEADING + card
     return replace(pack, models={**base.models, "species": model}, card=card)
 

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
 from cropscout.packs.library import templates
-from cropscout.packs.outline import Outline
 
 from ...analyses.models import AnalysisRecord
 from ...database import find, now
@@ -43,13 +42,10 @@ def show_fields(
 def show_field(field_id: Identifier, request: Request, caller: Viewer, parts: Parts) -> Response:
     with parts.database.read(caller.organization_id) as session:
         field = find(session, FieldRecord, field_id)
-        rows = sa.select(SurveyRecord).filter_by(field_id=field.id)
-        own = session.scalars(
-            rows.order_by(SurveyRecord.date.desc(), SurveyRecord.created_at.desc())
-        ).all()
-        packs: dict[str, Outline] = {
-            name: each for name, each in templates().items() if each.disease
-        }
+        order = SurveyRecord.date.desc(), SurveyRecord.created_at.desc()
+        rows = sa.select(SurveyRecord).filter_by(field_id=field.id).order_by(*order)
+        own = session.scalars(rows).all()
+        packs = {name: each for name, each in templates().items() if each.disease}
         packs |= {each.name: each for each in current_outlines(parts, session)}
         layout = field.layout
     graded = sorted({each.pack for each in own if each.pack in packs and packs[each.pack].disease})
@@ -72,12 +68,12 @@ def show_field(field_id: Identifier, request: Request, caller: Viewer, parts: Pa
 
 @router.get("/surveys/{survey_id}")
 def show_survey(survey_id: Identifier, request: Request, caller: Viewer, parts: Parts) -> Response:
-    return render(request, "survey", **_survey(parts, caller.organization_id, survey_id, False))
+    return render(request, "survey", **_survey(parts, caller.organization_id, survey_id))
 
 
 @router.get("/surveys/{survey_id}/report")
 def show_report(survey_id: Identifier, request: Request, caller: Viewer, parts: Parts) -> Response:
-    values = _survey(parts, caller.organization_id, survey_id, True)
+    values = _survey(parts, caller.organization_id, survey_id, with_curves=True)
     return render(request, "report", printed_at=now().astimezone(parts.settings.timezone), **values)
 
 
@@ -93,17 +89,14 @@ def show_map(survey_id: Identifier, request: Request, caller: Viewer, parts: Par
 
 
 def _survey(
-    parts: GatewayParts, organization_id: str, survey_id: str, with_curves: bool
+    parts: GatewayParts, organization_id: str, survey_id: str, with_curves: bool = False
 ) -> dict[str, object]:
     with parts.database.read(organization_id) as session:
         survey = find(session, SurveyRecord, survey_id)
-        field, pack = (
-            find(session, FieldRecord, survey.field_id),
-            current_reference(session, survey.pack),
-        )
-        used = session.scalars(
-            sa.select(AnalysisRecord.pack).filter_by(survey=survey.id).distinct()
-        ).all()
+        field = find(session, FieldRecord, survey.field_id)
+        pack = current_reference(session, survey.pack)
+        versions = sa.select(AnalysisRecord.pack).filter_by(survey=survey.id).distinct()
+        used = session.scalars(versions).all()
     outline, curves = parts.library.outline(pack), []
     if outline.disease and with_curves:
         curves = curves_of(surveys.progress(parts, organization_id, field.id, survey.pack))

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from ...alerts.models import AlertRecord, RuleRecord
 from ...alerts.schemas import Alert
-from ...analyses.models import AnalysisRecord
+from ...analyses.models import BRIEFLY, AnalysisRecord
+from ...analyses.schemas import Brief
 from ...analyses.searching import AnalysisFilter
-from ...database import Record
 from ...dependencies import Parts, Viewer
 from ...fields.models import FieldRecord
 from ...paging import PageQuery, read_page
@@ -19,7 +19,7 @@ from ...traps.service import is_silent, needs_new_board
 from ...work.status import Status
 from ..choices import listed_species, trap_names
 from ..rendering import render
-from ..tiles import latest_tiles
+from ..tiles import latest_tiles, tiles_of
 
 router = APIRouter()
 SHOWN = 6
@@ -28,27 +28,30 @@ _is_open = AlertRecord.acknowledged_at.is_(None)
 
 @router.get("/")
 def show_overview(request: Request, caller: Viewer, parts: Parts) -> Response:
-    failed, doubtful = AnalysisFilter(status=Status.FAILED), AnalysisFilter(needs_review=True)
     with parts.database.read(caller.organization_id) as session:
         every = session.scalars(sa.select(TrapRecord)).all()
         traps = [trap for trap in every if trap.settings.is_active]
-        traps.sort(key=lambda trap: (is_silent(trap), -trap.trend.last_week if trap.trend else 0))
+        traps.sort(key=lambda trap: -trap.trend.last_week if trap.trend else 0)
+        live, silent = list[TrapRecord](), list[TrapRecord]()
+        for trap in traps:
+            (silent if is_silent(trap) else live).append(trap)
+        first = PageQuery(limit=SHOWN)
+        alerts = read_page(session, AlertRecord, _is_open, first, Alert.model_validate)
+        troubled, failed_count, doubtful_count = _troubled(session)
         return render(
             request,
             "overview",
             shown=SHOWN,
-            alerts=read_page(
-                session, AlertRecord, _is_open, PageQuery(limit=SHOWN), Alert.model_validate
-            ).items,
-            alert_count=_count(session, AlertRecord, _is_open),
+            alerts=alerts.items,
+            alert_count=session.scalar(sa.select(sa.func.count(AlertRecord.id)).where(_is_open)),
             names={trap.id: trap.settings.name for trap in every} | _field_names(session),
-            traps=traps,
-            pins=[_pin(trap) for trap in traps if trap.settings.position],
-            silent=[trap for trap in traps if is_silent(trap)],
+            live=live,
+            silent=silent,
+            pins=[*_pins(live), *_pins(silent, "silent")],
             full=[trap for trap in traps if needs_new_board(trap)],
-            failed_count=_count(session, AnalysisRecord, failed.where()),
-            doubtful_count=_count(session, AnalysisRecord, doubtful.where()),
-            troubled=latest_tiles(parts, session, failed.where() | doubtful.where(), SHOWN),
+            failed_count=failed_count,
+            doubtful_count=doubtful_count,
+            troubled=tiles_of(parts, session, troubled),
             latest=latest_tiles(parts, session, sa.true(), SHOWN),
         )
 
@@ -71,20 +74,30 @@ def show_alerts(
         )
 
 
-def _count(session: Session, table: type[Record], where: sa.ColumnElement[bool]) -> int:
-    return session.scalar(sa.select(sa.func.count(table.id)).where(where)) or 0
+def _troubled(session: Session) -> tuple[list[Brief], int, int]:
+    """The latest photos that failed or need review, and the number of each, from one scan."""
+    kinds = AnalysisFilter(status=Status.FAILED).where(), AnalysisFilter(needs_review=True).where()
+    found = sa.select(AnalysisRecord.id, *(sa.func.count().filter(kind).over() for kind in kinds))
+    latest = found.where(sa.or_(*kinds)).order_by(AnalysisRecord.created_at.desc()).limit(SHOWN)
+    rows = session.execute(latest).all()
+    records = (session.get(AnalysisRecord, row[0], options=BRIEFLY) for row in rows)
+    failed_count, doubtful_count = (rows[0][1], rows[0][2]) if rows else (0, 0)
+    return [record.brief() for record in records if record], failed_count, doubtful_count
 
 
 def _field_names(session: Session) -> dict[str, str]:
     return dict(session.execute(sa.select(FieldRecord.id, FieldRecord.name)).all())
 
 
-def _pin(trap: TrapRecord) -> dict[str, object]:
-    place, trend = trap.settings.position, trap.trend
-    return {
-        "id": trap.id,
-        "name": trap.settings.name,
-        "at": place and (place.longitude, place.latitude),
-        "state": "silent" if is_silent(trap) else (trend and trend.direction) or "young",
-        "catch": trend and round(trend.last_week),
-    }
+def _pins(traps: list[TrapRecord], state: str | None = None) -> list[dict[str, object]]:
+    return [
+        {
+            "id": trap.id,
+            "name": trap.settings.name,
+            "at": (place.longitude, place.latitude),
+            "state": state or (trap.trend and trap.trend.direction) or "young",
+            "catch": trap.trend and round(trap.trend.last_week),
+        }
+        for trap in traps
+        if (place := trap.settings.position)
+    ]

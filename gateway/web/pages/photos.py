@@ -97,22 +97,20 @@ def show_photo(analysis_id: Identifier, request: Request, caller: Viewer, parts:
     with parts.database.read(caller.organization_id) as session:
         record = find(session, AnalysisRecord, analysis_id)
         before, after = _neighbours(session, record)
-        pack = (
-            find(session, TrapRecord, record.trap).settings.pack
-            if record.trap
-            else record.pack.name
-        )
+        trap = find(session, TrapRecord, record.trap) if record.trap else None
+        current = current_reference(session, trap.settings.pack if trap else record.pack.name)
+        shown = record.reviewed or record.result
         return render(
             request,
             "photo",
             tile=tiles_of(parts, session, [record.brief()])[0],
-            original=(original := record.present()),
-            shown_labels=sorted({f.kind or f.label for f in original.preferred().findings or ()}),
+            original=record.present(),  # the tile has it as reviewed, and without its findings
+            shown_labels=sorted({f.kind or f.label for f in shown.findings}) if shown else [],
             has_unchecked=bool(record.unchecked()),
             reviews=record.reviews.root if record.reviews else [],
             before=before,
             after=after,
-            has_newer_pack=current_reference(session, pack).digest not in ("", record.pack.digest),
+            has_newer_pack=current.digest not in ("", record.pack.digest),
         )
 
 

@@ -39,9 +39,8 @@ class TrapFilters(Filters):
     skip: NonNegativeInt = 0
 
     def admits(self, trap: TrapRecord) -> bool:
-        has_state = not self.state or {"silent": is_silent, "full": needs_new_board}[self.state](
-            trap
-        )
+        checks = {"silent": is_silent, "full": needs_new_board}
+        has_state = not self.state or checks[self.state](trap)
         return has_state and self.name.casefold() in trap.settings.name.casefold()
 
 
@@ -133,12 +132,10 @@ def _thresholds(
         name = rule.species or trap.settings.target
         return name and species_called(name, known).name
 
-    rules = sa.select(RuleRecord).filter_by(kind="catches")
+    is_here = RuleRecord.trap.is_(None) | (RuleRecord.trap == trap.id)
     return [
         Threshold(rule, (rule.threshold or 0) * bar_days / rule.days)
-        for rule in session.scalars(
-            rules.where(RuleRecord.trap.is_(None) | (RuleRecord.trap == trap.id))
-        )
+        for rule in session.scalars(sa.select(RuleRecord).filter_by(kind="catches").where(is_here))
         if watched(rule) == (series.species and series.species.name) and series.total is not None
     ]
 

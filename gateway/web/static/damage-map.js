@@ -4,7 +4,7 @@ import { on, pathOf, svg } from "./dom.js";
 import { fetchPage } from "./live.js";
 import { MapView } from "./map-view.js";
 
-const [MAX_NAMED_ZONES, MAX_FRAMES, COLOURS] = [40, 12, 6];
+const [MAX_NAMED_ZONES, MAX_FRAMES] = [40, 12];
 const ringsOf = ({ type, coordinates }) => (type === "Polygon" ? coordinates : coordinates.flat());
 
 customElements.define("damage-map", class extends HTMLElement {
@@ -24,9 +24,9 @@ customElements.define("damage-map", class extends HTMLElement {
       return svg("path", { class: style, d: pathOf(rings.map((ring) => ring.map((at) => view.inMetres(at)))) });
     };
 
-    const damage = new Map(JSON.parse(this.dataset.labels).map((label, n) => {
+    const damage = new Map(JSON.parse(this.dataset.colours).map(([label, colour]) => {
       const own = of("damage").filter(({ properties }) => properties.label === label);
-      return [label, shapeOf(`damage c${n % COLOURS}`, own)];
+      return [label, shapeOf(`damage ${colour}`, own)];
     }));
     this.footprints = frames.filter(({ location }) => location.geometry).map(({ analysis, location }) => {
       return { analysis, shape: shapeOf("footprint", [location]) };
