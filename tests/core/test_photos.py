@@ -8,6 +8,9 @@ from PIL import Image, ImageOps
 
 from cropscout.errors import CropScoutError
 from cropscout.photos import MAX_BYTES, Photo
+from cropscout.v1.common_pb2 import Box, Detection, PhotoSource
+from cropscout.v1.detector_pb2 import DetectRequest
+from cropscout.v1.ingest_pb2 import CutPortraitsRequest, RenderPreviewRequest
 
 from ..helpers import MOTHS, analyse, board, boxes_of, claiming_size, exif_of, matched, saved
 
@@ -70,6 +73,22 @@ def test_every_orientation_gives_the_same_upright_boxes(clients, pack, orientati
     content = saved(STORED[orientation](pixels), quality=90, exif=exif_of({274: orientation}))
     found = boxes_of(analyse(clients, pack, content))
     assert len(found) == matched(found, moths) == MOTHS
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_orientation_gives_the_same_crops_and_overlay(clients, orientation):
+    def pictures(photo):
+        detect = DetectRequest(photo=photo, min_score=0.05)
+        crops = [each.crop for each in clients.detector.Detect(detect).candidates]
+        found = [Detection(box=Box(x0=60, y0=40, x1=200, y1=120), label="moth")]
+        overlay = clients.ingest.RenderPreview(RenderPreviewRequest(photo=photo, detections=found))
+        cut = clients.ingest.CutPortraits(CutPortraitsRequest(photo=photo, boxes=[found[0].box]))
+        return crops, overlay.jpeg, cut.portraits[0]
+
+    upright = board()[0][:384, :512]
+    turned = saved(STORED[orientation](upright), "PNG", exif=exif_of({274: orientation}))
+    wanted = pictures(PhotoSource(content=saved(upright, "PNG")))
+    assert any(wanted[0]) and pictures(PhotoSource(content=turned)) == wanted
 
 
 @pytest.mark.parametrize("form", FORMATS)

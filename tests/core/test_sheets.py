@@ -12,6 +12,7 @@ from cropscout.grades import read_graded
 from cropscout.sheets import read_sheet, write_sheet
 
 CLEAN = "code,zone,latitude,longitude\n007,东区一号,30.27,120.16\nA2,西区二号,,\n"
+GRADES = "file,group,grade\n北田一号.jpg,007,2.0\n007.jpg,7,0\n"
 
 
 def markers(content, name="markers.csv", datum="wgs84"):
@@ -112,3 +113,20 @@ def test_grades_are_read_singly_or_in_groups(tmp_path, rows, outcome):
             read_graded(table)
     else:
         assert [(len(each.photos), each.grade) for each in read_graded(table)] == outcome
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GRADES.encode("utf-8-sig"),
+        GRADES.replace("file,group,grade", "文件名,田块,病级").encode("gbk"),
+        GRADES.replace(",", ";").replace("2.0", "2,0").replace("\n", "\r\n").encode(),
+        f"Grades of July,,\n{GRADES}".encode(),
+    ],
+)
+def test_grades_as_excel_saves_them_read_like_the_clean_ones(tmp_path, content):
+    for name in ("北田一号.jpg", "007.jpg"):
+        (tmp_path / name).touch()
+    (table := tmp_path / "grades.csv").write_bytes(content)
+    read = [(each.photos[0].name, each.grade) for each in read_graded(table)]
+    assert read == [("北田一号.jpg", 2), ("007.jpg", 0)]

@@ -6,6 +6,7 @@ import pytest
 import trustme
 import yaml
 
+from deploy.stack.installations import SERVICES
 from deploy.stack.process import Process, free_port, listens
 from deploy.stack.tools import program, promtool
 
@@ -81,6 +82,16 @@ def test_every_container_has_limits_and_every_server_a_probe(render):
         for container in pod["containers"] + pod.get("initContainers", []):
             assert {"cpu", "memory"} <= container["resources"]["limits"].keys()
             assert container["image"] != "cropscout"
+
+
+def test_the_gateway_finds_each_service_by_a_headless_name(render):
+    documents = list(yaml.safe_load_all(render()))
+    (settings,) = (d["data"] for d in documents if d["kind"] == "ConfigMap")
+    services = {d["metadata"]["name"]: d["spec"] for d in documents if d["kind"] == "Service"}
+    for part in SERVICES:
+        host, port = settings[f"CROPSCOUT_{part.upper()}_URL"].split(":")
+        assert services[host]["clusterIP"] == "None"  # so the name gives each pod's address
+        assert int(port) in [each["port"] for each in services[host]["ports"]]
 
 
 def test_no_secret_has_a_default():

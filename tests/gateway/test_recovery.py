@@ -1,14 +1,19 @@
 """Real processes that die, fill up or restart. benchmarks/faults.py does the same at length."""
 
 import re
+import signal
 import sqlite3
+import time
 from contextlib import closing
 
+import cv2
+import psutil
 import pytest
 
+from cropscout.photos import encode_jpeg
 from deploy.stack.installations import Embedded
 
-from ..helpers import MOTHS, eventually, finished, problem, upload
+from ..helpers import MOTHS, board, eventually, finished, problem, upload
 
 
 def backlog(api, count=25):
@@ -61,10 +66,39 @@ def test_a_result_that_cannot_be_saved_is_retried_and_never_done_empty():
         assert_all_done(api, [analysis_id])
 
 
-def test_photos_wait_out_an_outage_and_a_full_backlog_says_when_to_return():
-    server = Embedded(max_backlog=3)
+def with_a_detector_apart(**settings):
+    server = Embedded(**settings)
     detector = server.add_part("detector", "detector")
     server.configure(detector_url=f"127.0.0.1:{server.ports['detector']}")
+    return server, detector
+
+
+def test_a_job_that_outlasts_its_lease_in_a_live_worker_runs_once():
+    server, detector = with_a_detector_apart(lease_seconds=2)
+    with server, server.client() as api:
+        detector.running.send_signal(signal.SIGSTOP)
+        ids = backlog(api, 1)
+        time.sleep(5)
+        assert api.get(f"/v1/analyses/{ids[0]}").json()["status"] == "running"
+        detector.running.send_signal(signal.SIGCONT)
+        assert_all_done(api, ids)
+        detector.stop()
+        assert detector.log.read_text().count("Detect ok") == 1
+
+
+def test_a_servers_memory_levels_off_over_300_photos_of_mixed_sizes():
+    sizes = [(800 + 97 * n, 600 + 61 * (n * 7 % 30)) for n in range(30)]
+    contents = [encode_jpeg(cv2.resize(board()[0], size)) for size in sizes]
+    with Embedded() as server, server.client() as api:
+        gateway, rss = psutil.Process(server.processes["gateway"].running.pid), []
+        for n in range(300):
+            assert upload(api, contents[n % 30] + b"%d" % n).json()["status"] == "done"
+            rss.append(sum(p.memory_info().rss for p in (gateway, *gateway.children())))
+    assert max(rss[200:]) < 1.15 * max(rss[:120])
+
+
+def test_photos_wait_out_an_outage_and_a_full_backlog_says_when_to_return():
+    server, detector = with_a_detector_apart(max_backlog=3)
     with server, server.client() as api:
         detector.kill()
         ids, refused = backlog(api, 3), upload(api, wait=False)

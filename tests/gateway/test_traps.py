@@ -2,6 +2,7 @@ import csv
 import io
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import httpx
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from cropscout.gateway.traps.trend import direction_of
 from cropscout.photos import Photo, encode_jpeg
 
+from ..drawings import dot_pack, dotted_board
 from ..helpers import (
     CATCHES,
     eventually,
@@ -82,31 +84,49 @@ def test_a_baseline_is_a_gap_and_not_a_catch(api):
     assert changed["new_counts"] == changed["counts"]
 
 
-def test_an_evening_photo_with_no_offset_belongs_to_that_local_day(api):
-    trap = new_trap(api, timezone="America/Sao_Paulo")
-    photo = saved(
-        Photo(season_photos()[0]).decode(), exif=exif_of(exif={36867: "2026:07:01 23:30:00"})
-    )
-    assert (
-        upload(api, photo, trap=trap["id"]).json()["photo"]["taken_at"]
-        == "2026-07-01T23:30:00-03:00"
-    )
+def dated(night, clock):
+    return saved(Photo(season_photos()[night]).decode(), exif=exif_of(exif={36867: clock}))
+
+
+@pytest.mark.parametrize(
+    ("zone", "offset"), [("Asia/Shanghai", "+08:00"), ("America/Sao_Paulo", "-03:00")]
+)
+def test_an_evening_photo_with_no_offset_belongs_to_that_local_day(api, zone, offset):
+    trap, local = new_trap(api, timezone=zone), f"2026-07-01T23:30:00{offset}"
+    analysis = upload(api, dated(0, "2026:07:01 23:30:00"), trap=trap["id"]).json()
+    assert analysis["photo"]["taken_at"] == local
     assert [point["date"] for point in series(api, trap)["points"]] == ["2026-07-01"]
+    assert f",{local},exif," in api.get("/v1/analyses.csv").text
 
 
 def test_a_wrong_clock_or_a_dark_photo_is_flagged_and_kept_off_the_chart(api):
     trap = new_trap(api)
     send_night(api, trap, 0)
     dark = encode_jpeg(Photo(season_photos()[1]).decode() // 16)
-    for content, at in (
-        (season_photos()[1], "1970-01-01"),
-        (season_photos()[3], "2099-01-01"),
-        (dark, "2026-07-02T06:00"),
+    for content, given, code in (
+        (dated(1, "1970:01:01 00:00:09"), {}, "clock_implausible"),
+        (dated(3, "2099:01:01 06:00:00"), {}, "clock_implausible"),
+        (dark, {"taken_at": "2026-07-02T06:00"}, "too_dark"),
     ):
-        analysis = upload(api, content, trap=trap["id"], taken_at=at).json()
-        assert analysis["warnings"] and analysis["new_counts"] is None
+        analysis = upload(api, content, trap=trap["id"], **given).json()
+        assert (analysis["warnings"][0]["code"], analysis["new_counts"]) == (code, None)
     send_night(api, trap, 2)
     assert series(api, trap)["total"] == sum(CATCHES[:3])
+    assert len(catches(api, trap)) == 3
+
+
+def test_catches_that_fall_as_a_board_fills_ask_for_a_new_board_and_make_no_peak(api):
+    api.post("/v1/packs", files={"pack": dot_pack().to_zip()}).raise_for_status()
+    nights = [3, 1, 1, 8, 12, 4, 1, 1, 1]
+    # Each dot's box takes 0.2% of the frame, so the small board is full after the fifth night.
+    small, large = (new_trap(api, pack="dots", full_at_percent=limit) for limit in (5, 100))
+    for trap in (small, large):
+        for day, dots in enumerate(accumulate(nights), 1):
+            upload(api, dotted_board(dots), trap=trap["id"], taken_at=f"2026-07-0{day}T06:00")
+        assert catches(api, trap) == nights
+    assert [len(series(api, trap)["peaks"]) for trap in (small, large)] == [0, 1]
+    asking = [api.get(f"/v1/traps/{t['id']}").json()["needs_new_board"] for t in (small, large)]
+    assert asking == [True, False]
 
 
 def test_a_traps_key_uploads_with_one_field_and_can_do_nothing_else(api):
