@@ -1,5 +1,7 @@
 """Users' text files, as editors, spreadsheets and labelling tools save them."""
 
+import unicodedata
+
 from charset_normalizer import from_bytes
 
 from cropscout.errors import Code, CropScoutError
@@ -16,3 +18,8 @@ def decoded(name: object, content: bytes) -> str:
         message = f"{name}: it is not UTF-8 text; save it as UTF-8 (in Excel, as CSV UTF-8)"
         raise CropScoutError(Code.DATA_INVALID, message)
     return str(match)
+
+
+def tidied(name: str) -> str:
+    """With one spelling of its accents and spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())

@@ -33,6 +33,8 @@ def mask(values, mode="RGB"):
         ("images/t1", "labels/t1", {"data.yaml": "train: C:\\x\\images\\t1\nnames: [a, b]"}),
         ("images", "labels", {"classes.txt": "\ufeffa\r\nb\r\n"}),
         (".", ".", {"classes.txt": "a\nb"}),
+        ("labels", "labels", {"labels/Classes.TXT": "a\nb"}),
+        ("images", "labels", {"DATA.YAML": "names: [a, b]"}),
     ],
 )
 def test_yolo_sets_load_as_tools_lay_them_out(tmp_path, photos, texts, description):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Literal
 
@@ -65,13 +66,15 @@ class Folder:
         return next(filter(None, map(split_named, reversed(self.folders_of(path)))), None)
 
     def nearest(self, file: Path, *patterns: str) -> Iterator[Path]:
-        """Files of these names, from this file's folder up to the one above the root."""
-        if self._named and self._named.is_file() and any(map(self._named.match, patterns)):
-            yield self._named
+        """Files of these names in any case, from this file's folder up to just above the root."""
+        named = self._named
+        if named and named.is_file() and any(fnmatch(named.name.lower(), p) for p in patterns):
+            yield named
         inside = (folder for folder in file.parents if folder.is_relative_to(self.root))
         for folder in (*inside, self.root.resolve().parent):
+            files = sorted(folder.glob("[!.]*"))
             for pattern in patterns:
-                yield from (f for f in sorted(folder.glob(pattern)) if not f.name.startswith("."))
+                yield from (each for each in files if fnmatch(each.name.lower(), pattern))
 
     def photo_of(self, file: Path, written: str = "") -> Path | None:
         """The photo that a label file names, with any machine's path; else that of its own name."""

@@ -1,6 +1,5 @@
 """What a label file says of one photo, before it is laid on that photo."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 from cropscout.arrays import Floats, Indices
 from cropscout.errors import CropScoutError, describe
 from cropscout.packs.outline import Label
+from cropscout.text import tidied
 
 from ..dataset import Shape
 
@@ -20,9 +20,7 @@ MAX_NAME_LENGTH = 200
 
 
 def clean_name(name: str) -> str:
-    """One spelling of its accents and spaces."""
-    name = " ".join(unicodedata.normalize("NFC", name).split())
-    if not name:
+    if not (name := tidied(name)):
         raise ValueError("it has no name")
     if len(name) > MAX_NAME_LENGTH or min(name) < " ":
         raise ValueError(f"the name {name[:40]!r} is too long, or has a control character")

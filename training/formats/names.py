@@ -31,7 +31,7 @@ def nearest_description(folder: Folder, file: Path) -> tuple[Path, Description] 
     for path in folder.nearest(file, "data.y*ml", "*.y*ml"):
         # A training run leaves YAML of its own, and a neighbour's may lie above the root.
         is_ours = path.is_relative_to(folder.root) and "names" in glance(path)
-        if is_ours or path.name.startswith("data"):
+        if is_ours or path.name.lower().startswith("data"):
             try:  # with plain strings only, so that a class may be called 007 or no
                 return path, Description.model_validate(yaml.load(read_text(path), yaml.BaseLoader))
             except yaml.YAMLError as error:
@@ -44,7 +44,7 @@ def nearest_description(folder: Folder, file: Path) -> tuple[Path, Description] 
 def listed_names(folder: Folder, file: Path) -> dict[int, str]:
     """By class number, from the nearest list. Roboflow's is a table."""
     path = next(folder.nearest(file, *NAME_FILES, "_classes.csv"), None)
-    if path and path.suffix == ".csv":
+    if path and path.suffix.lower() == ".csv":
         columns = {"pixel value": (), "class": ()}
         rows = read_sheet(str(path), path.read_bytes(), columns, list(columns))
         numbered = ((row.whole("pixel value", 255) or 0, row.text("class")) for row in rows)

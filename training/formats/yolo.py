@@ -46,7 +46,7 @@ def read_yolo(folder: Folder) -> Iterator[Labelling]:
 def _is_label(folder: Folder, file: Path) -> bool:
     """Sets come with notes and lists too."""
     folders = folder.folders_of(file)
-    if file.name in NAME_FILES or split_named(file.stem) or "imagesets" in folders:
+    if file.name.lower() in NAME_FILES or split_named(file.stem) or "imagesets" in folders:
         return False
     if "labels" in folders or _NUMBERS.match(glance(file)):
         return True
