@@ -5,6 +5,7 @@ from functools import cache
 from typing import Annotated, TypeVar
 from zoneinfo import available_timezones
 
+from fastapi import UploadFile
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
 Dated = TypeVar("Dated", bound=date)
@@ -23,6 +24,13 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _a_file(part: object) -> object:
+    if isinstance(part, str):
+        raise ValueError("it must be a file with a name, as curl sends with -F NAME=@FILE")
+    return part
+
+
+File = Annotated[UploadFile, BeforeValidator(_a_file)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 ZoneName = Annotated[str, AfterValidator(_known_zone), Field(examples=["Asia/Shanghai"])]
 Height = Annotated[float, Field(ge=0.2, le=1000, description="Above the ground, in metres")]

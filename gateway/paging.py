@@ -13,7 +13,7 @@ from sqlalchemy.orm.interfaces import ORMOption
 from cropscout.errors import Code, CropScoutError
 
 from .database import Record
-from .inputs import Instant
+from .inputs import Instant, Request
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Record)
@@ -24,10 +24,10 @@ _Place: TypeAdapter[tuple[datetime, str]] = TypeAdapter(
 )
 
 
-class PageQuery(BaseModel):
+class PageQuery(Request):
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(None, description="`next_cursor` of the page before")
-    updated_since: Instant | None = Field(None, description="With an offset, or Z")
+    updated_since: Instant | None = Field(None, description="With Z or an offset, whose + is %2B")
 
 
 class Page(BaseModel, Generic[Item]):

@@ -2,7 +2,7 @@ from functools import partial
 from typing import Annotated, Any, Self
 
 from anyio import to_thread
-from fastapi import APIRouter, Form, Header, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Form, Header, Query, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
@@ -13,7 +13,7 @@ from ..callers import Caller
 from ..database import find
 from ..dependencies import Identifier, Member, Parts, Uploader, Viewer
 from ..downloads import CSV, long_csv_response, serves
-from ..inputs import IsoTime, Name
+from ..inputs import File, IsoTime, Name
 from ..inputs import Request as Input
 from ..paging import Page, PageQuery, read_page
 from ..work.status import UNFINISHED
@@ -36,7 +36,7 @@ _FINISHED: dict[int | str, dict[str, Any]] = {
 
 
 class AnalysisForm(GivenPose):
-    photo: UploadFile = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
+    photo: File = Field(description="JPEG, PNG, HEIC, WebP, TIFF or BMP, up to 64 MB")
     pack: Name | None = Field(
         None, description=f"By default the trap's or survey's, or {DEFAULT_PACK}"
     )

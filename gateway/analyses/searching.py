@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..database import Database
 from ..fields.models import FieldRecord
-from ..inputs import Instant, Name
+from ..inputs import Instant, Name, Request
 from ..paging import PageQuery, matching, read_page
 from ..surveys.models import SurveyRecord
 from ..traps.models import TrapRecord
@@ -20,7 +20,7 @@ _HEADINGS = """analysis photo taken_at time_source trap field hill status label 
     pack pack_version sha256 external_id"""
 
 
-class AnalysisFilter(BaseModel):
+class AnalysisFilter(Request):
     trap: Name | None = None
     survey: Name | None = None
     pack: Name | None = None

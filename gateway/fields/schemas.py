@@ -1,11 +1,10 @@
 from datetime import datetime
 
-from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict
 from pydantic import Field as Described
 
 from ..gcj02 import Datum
-from ..inputs import Name, Request, ZoneName
+from ..inputs import File, Name, Request, ZoneName
 
 
 class FieldRequest(Request):
@@ -16,7 +15,7 @@ class FieldRequest(Request):
 
 
 class LayoutForm(Request):
-    file: UploadFile = Described(description="CSV of markers, or GeoJSON; up to 8 MB")
+    file: File = Described(description="CSV of markers, or GeoJSON; up to 8 MB")
     datum: Datum = Described("wgs84", description="gcj02 for Chinese web maps")
 
 

@@ -1,6 +1,5 @@
 from datetime import datetime
 
-from fastapi import UploadFile
 from pydantic import Field
 
 from cropscout.grades import MAX_GRADE
@@ -8,7 +7,7 @@ from cropscout.packs.manifest import Manifest
 from cropscout.packs.outline import VERSION_PATTERN
 
 from ..analyses.schemas import PackUsed
-from ..inputs import Name, Request
+from ..inputs import File, Name, Request
 
 
 class PackVersion(PackUsed):
@@ -24,7 +23,7 @@ class PackDetails(PackVersion):
 
 
 class PackForm(Request):
-    pack: UploadFile = Field(description="A ZIP archive of the pack's folder")
+    pack: File = Field(description="A ZIP archive of the pack's folder")
 
 
 class VersionChoice(Request):

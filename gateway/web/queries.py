@@ -1,8 +1,11 @@
 """What a page's address may carry."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, model_validator
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from ..paging import PageQuery
 
 
 class Filters(BaseModel):
@@ -11,3 +14,10 @@ class Filters(BaseModel):
     def _drop_blanks(cls, values: dict[str, Any]) -> dict[str, Any]:
         """A form sends its empty fields too."""
         return {name: value for name, value in values.items() if value != ""}
+
+
+class _Paging(PageQuery):
+    model_config = ConfigDict(extra="ignore")  # chat programs add their own to a shared link
+
+
+Paged = Annotated[_Paging, Query()]

@@ -96,6 +96,17 @@ def test_a_bad_file_is_refused_by_name_and_leaves_no_record(api, content, expect
     assert api.get("/v1/analyses").json()["items"] == []
 
 
+def test_a_files_name_sent_in_place_of_the_file_is_explained(api):
+    response = api.post("/v1/analyses", files={"photo": (None, "board.jpg")})
+    assert problem(response)[0] == 422 and "must be a file" in response.json()["detail"]
+
+
+@pytest.mark.parametrize("path", ["analyses", "analyses.csv", "surveys", "alerts"])
+def test_a_misspelt_filter_is_refused_and_does_not_list_everything(api, path):
+    response = api.get(f"/v1/{path}", params={"trap_id": "a"})
+    assert problem(response)[0] == 422 and "trap_id" in response.json()["detail"]
+
+
 def test_two_photos_in_one_request_are_refused(api):
     response = api.post("/v1/analyses", files=[("photo", board_jpeg()), ("photo", board_jpeg())])
     assert problem(response) == (400, "invalid_request")

@@ -1,6 +1,6 @@
 """Write this version's data folder, which every later version must open.
 
-    ./run python -m tests.released.write
+    ./run --all-extras python -m tests.released.write
 
 Run it once for each release that changes a stored format, and never for an earlier release.
 """

@@ -1,9 +1,7 @@
 """Fields, their surveys and flights, and the printed report."""
 
-from typing import Annotated
-
 import sqlalchemy as sa
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from cropscout.packs.library import templates
 
@@ -13,21 +11,20 @@ from ...dependencies import Identifier, Parts, Viewer
 from ...fields.models import FieldRecord
 from ...flights.service import part_of_map
 from ...packs.service import current_reference
-from ...paging import PageQuery, read_page
+from ...paging import read_page
 from ...parts import GatewayParts
 from ...surveys import service as surveys
 from ...surveys.models import SurveyRecord
 from ..choices import current_outlines, labels_of
 from ..curves import curves_of
+from ..queries import Paged
 from ..rendering import render
 
 router = APIRouter()
 
 
 @router.get("/fields")
-def show_fields(
-    query: Annotated[PageQuery, Query()], request: Request, caller: Viewer, parts: Parts
-) -> Response:
+def show_fields(query: Paged, request: Request, caller: Viewer, parts: Parts) -> Response:
     with parts.database.read(caller.organization_id) as session:
         page = read_page(
             session, FieldRecord, sa.true(), query, lambda field: (field.id, field.name)

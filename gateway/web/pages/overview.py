@@ -1,9 +1,7 @@
 """What needs attention today, and the alerts."""
 
-from typing import Annotated
-
 import sqlalchemy as sa
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from sqlalchemy.orm import Session
 
 from ...alerts.models import AlertRecord, RuleRecord
@@ -18,6 +16,7 @@ from ...traps.models import TrapRecord
 from ...traps.service import is_silent, needs_new_board
 from ...work.status import Status
 from ..choices import listed_species, trap_names
+from ..queries import Paged
 from ..rendering import render
 from ..tiles import latest_tiles, tiles_of
 
@@ -57,9 +56,7 @@ def show_overview(request: Request, caller: Viewer, parts: Parts) -> Response:
 
 
 @router.get("/alerts")
-def show_alerts(
-    query: Annotated[PageQuery, Query()], request: Request, caller: Viewer, parts: Parts
-) -> Response:
+def show_alerts(query: Paged, request: Request, caller: Viewer, parts: Parts) -> Response:
     with parts.database.read(caller.organization_id) as session:
         traps, fields = trap_names(session), _field_names(session)
         return render(

@@ -1,23 +1,19 @@
 """Packs and templates, and each pack's card."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from cropscout.packs.library import templates
 
 from ...dependencies import Identifier, Parts, Viewer
 from ...packs import routes as api
-from ...paging import PageQuery
+from ..queries import Paged
 from ..rendering import render
 
 router = APIRouter()
 
 
 @router.get("/packs")
-def show_packs(
-    query: Annotated[PageQuery, Query()], request: Request, caller: Viewer, parts: Parts
-) -> Response:
+def show_packs(query: Paged, request: Request, caller: Viewer, parts: Parts) -> Response:
     page = api.list_packs(query, caller, parts)
     return render(request, "packs", page=page, templates=templates().values())
 

@@ -8,15 +8,15 @@ from ...accounts.models import ApiKey, Organization
 from ...accounts.schemas import Key
 from ...database import find
 from ...dependencies import Admin, Identifier, Parts, Viewer
-from ...paging import PageQuery, read_page
+from ...paging import read_page
 from ...users.routes import list_users
 from ...webhooks.models import WebhookRecord
 from ...webhooks.routes import DeliveryQuery, list_deliveries, list_webhooks
 from ...webhooks.schemas import EventType
+from ..queries import Paged
 from ..rendering import render
 
 router = APIRouter()
-Paged = Annotated[PageQuery, Query()]
 
 
 @router.get("/account")
