@@ -1,7 +1,9 @@
+import json
 import re
 from pathlib import Path
 
 from cropscout.errors import Code
+from cropscout.gateway.analyses.schemas import Analysis
 from cropscout.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -11,6 +13,11 @@ def test_every_setting_and_error_code_is_documented():
     settings, api = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("settings", "api"))
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in settings] == []
     assert [code for code in Code if f"`{code}`" not in api] == []
+
+
+def test_the_analysis_in_the_manual_has_just_the_fields_of_a_real_one():
+    shown = re.search(r"```json\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL)[1]
+    assert Analysis.model_validate_json(shown).model_dump(mode="json") == json.loads(shown)
 
 
 def test_every_link_between_pages_leads_somewhere():
