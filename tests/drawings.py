@@ -11,6 +11,17 @@ from cropscout.packs.pack import Model, Pack
 from cropscout.photos import encode_jpeg
 from cropscout.synthetic.board import bare_board
 
+# How a camera stores an upright scene under each EXIF orientation.
+STORED = {
+    1: lambda p: p,
+    2: np.fliplr,
+    3: lambda p: np.rot90(p, 2),
+    4: np.flipud,
+    5: lambda p: p.swapaxes(0, 1),
+    6: lambda p: np.rot90(p, 1),
+    7: lambda p: np.rot90(p, 2).swapaxes(0, 1),
+    8: lambda p: np.rot90(p, -1),
+}
 _DARK_SQUARES = """
 <ir_version: 9, opset_import: ["": 18]>
 dark (uint8[n, h, w, 3] pixels) => (float[n, k, 4] boxes, float[n, k, 1] scores)

@@ -12,19 +12,8 @@ from cropscout.v1.common_pb2 import Box, Detection, PhotoSource
 from cropscout.v1.detector_pb2 import DetectRequest
 from cropscout.v1.ingest_pb2 import CutPortraitsRequest, RenderPreviewRequest
 
+from ..drawings import STORED
 from ..helpers import MOTHS, analyse, board, boxes_of, claiming_size, exif_of, matched, saved
-
-# How a camera stores an upright scene under each EXIF orientation.
-STORED = {
-    1: lambda p: p,
-    2: np.fliplr,
-    3: lambda p: np.rot90(p, 2),
-    4: np.flipud,
-    5: lambda p: p.swapaxes(0, 1),
-    6: lambda p: np.rot90(p, 1),
-    7: lambda p: np.rot90(p, 2).swapaxes(0, 1),
-    8: lambda p: np.rot90(p, -1),
-}
 
 
 def with_hidden_corner(image):

@@ -10,6 +10,7 @@ from cropscout.errors import CropScoutError
 from cropscout.training.formats import read_dataset
 from cropscout.training.scenes import Source
 
+from ..drawings import STORED
 from ..helpers import exif_of, saved
 from . import labelled
 
@@ -61,13 +62,13 @@ def test_a_fault_names_its_file_and_cause(tmp_path, change, cause):
         read_dataset(write(tmp_path, **change), "train").photos[0].decode(1)
 
 
-@given(seed=st.integers(0, 1000), zoom=st.floats(0.6, 1.2))
+@given(st.sampled_from(list(STORED)), st.integers(0, 1000), st.floats(0.6, 1.2))
 def test_training_boxes_stay_on_their_target_through_orientation_and_views(
-    tmp_path_factory, seed, zoom
+    tmp_path_factory, orientation, seed, zoom
 ):
     upright = np.zeros_like(WHITE)
     upright[20:32, 10:40] = 255
-    photo = saved(np.rot90(upright), "PNG", exif=exif_of({274: 6}))
+    photo = saved(STORED[orientation](upright), "PNG", exif=exif_of({274: orientation}))
     folder = write(
         tmp_path_factory.mktemp("coco"), annotation={"bbox": [10, 20, 30, 12]}, photo=photo
     )
