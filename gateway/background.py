@@ -17,8 +17,10 @@ from .work.crew import Crew
 
 
 @contextmanager
-def run_background(parts: GatewayParts, on_finish: Callable[[str], None]) -> Iterator[Crew]:
-    """`on_finish` gets the id of each analysis that this gateway has worked on."""
+def run_background(
+    parts: GatewayParts, on_finish: Callable[[AnalysisRecord], None]
+) -> Iterator[Crew]:
+    """`on_finish` gets each analysis that this gateway has worked on."""
     lease_s = parts.settings.lease_seconds
     with Crew(parts.database, lease_s) as crew:
         analyse = partial(working.work_on, parts, crew.stopping, on_finish)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import event, orm
 from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm.interfaces import ORMOption
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.settings import Settings
@@ -116,10 +118,14 @@ class _ScopedSession(Session):
 def _confine(state: orm.ORMExecuteState) -> None:
     assert isinstance(state.session, _ScopedSession)
     if (scope := state.session.scope) is not EVERYONE:
-        own = orm.with_loader_criteria(
-            Owned, lambda table: table.organization_id == scope, include_aliases=True
-        )
-        state.statement = state.statement.options(own)
+        state.statement = state.statement.options(_owned_by(scope))
+
+
+@lru_cache(maxsize=1024)
+def _owned_by(organization_id: str) -> ORMOption:
+    return orm.with_loader_criteria(
+        Owned, lambda table: table.organization_id == organization_id, include_aliases=True
+    )
 
 
 @event.listens_for(_ScopedSession, "before_attach")

@@ -19,8 +19,9 @@ DEFAULT_ORGANIZATION_ID = "00000000-0000-0000-0000-000000000000"
 
 def lock_organization(session: Session, organization_id: str) -> None:
     """Until the transaction ends, others who ask for this lock wait. SQLite's writers all do."""
-    row = sa.select(Organization.id).filter_by(id=organization_id)
-    session.execute(row.with_for_update(key_share=True))
+    if session.get_bind().dialect.name != "sqlite":
+        row = sa.select(Organization.id).filter_by(id=organization_id)
+        session.execute(row.with_for_update(key_share=True))
 
 
 def find_organization(database: Database, name: str) -> Organization:

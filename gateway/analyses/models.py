@@ -99,9 +99,9 @@ class AnalysisRecord(Job):
 
 @sa.event.listens_for(AnalysisRecord, "before_update")
 def _derive(_mapper: object, _connection: object, record: AnalysisRecord) -> None:
-    analysis = record.present()
-    record.gist = Gist.of(analysis) if record.result else None
-    record.needs_review = analysis.needs_review
+    analysis = record.present() if record.result else None
+    record.gist = analysis and Gist.of(analysis)
+    record.needs_review = bool(analysis and analysis.needs_review)
     record.least_certainty = min((each.certainty for each in record.unchecked()), default=None)
 
 

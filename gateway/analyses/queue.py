@@ -5,7 +5,7 @@ import random
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from cropscout.errors import Code, CropScoutError
 from cropscout.observability import context as tracing
@@ -28,20 +28,22 @@ MAX_ATTEMPTS = 5
 _WORTH_RETRYING = {Code.UNAVAILABLE, Code.INTERNAL, Code.STORAGE_FULL, Code.PACK_INVALID}
 _unfinished = AnalysisRecord.status.in_(UNFINISHED)
 # Through the bare table, which no organization's scope narrows.
-_all = AnalysisRecord.__table__.c
+_all = AnalysisRecord.__table__.alias().c
 _front = sa.select(sa.func.min(_all.turn)).where(_all.status == Status.QUEUED)
+_own_last_and_front = sa.select(sa.func.max(AnalysisRecord.turn), _front.scalar_subquery()).where(
+    _unfinished
+)
+_backlog = sa.select(sa.func.count(AnalysisRecord.id)).where(_unfinished)
 
 
 def check_backlog(session: Session, limit: int) -> None:
-    backlog = session.scalar(sa.select(sa.func.count(AnalysisRecord.id)).where(_unfinished))
-    if (backlog or 0) >= limit:
+    if session.scalars(_backlog).one() >= limit:
         raise CropScoutError(Code.TOO_BUSY, f"your organization has {limit} photos waiting")
 
 
 def enqueue(session: Session, record: AnalysisRecord, pack: PackUsed) -> None:
     """Behind the organization's own backlog, but not behind that of others."""
-    own_last = session.scalar(sa.select(sa.func.max(AnalysisRecord.turn)).where(_unfinished))
-    record.turn = max(own_last or 0, session.scalar(_front) or 0) + 1
+    record.turn = max(turn or 0 for turn in session.execute(_own_last_and_front).one()) + 1
     record.status, record.pack, record.pack_name = Status.QUEUED, pack, pack.name
     record.result = record.reviewed = record.error = None
     record.queued_at = record.due_at = now()
@@ -54,12 +56,14 @@ def waiting() -> sa.Select[AnalysisRecord]:
     return leases.due(AnalysisRecord, Status.QUEUED).order_by(AnalysisRecord.turn)
 
 
-def finish(parts: GatewayParts, job: AnalysisRecord, outcome: Result | CropScoutError) -> None:
+def finish(
+    parts: GatewayParts, job: AnalysisRecord, outcome: Result | CropScoutError
+) -> AnalysisRecord | None:
     """Does nothing if the analysis was deleted, or has passed to another worker."""
     with parts.database.write(job.organization_id) as session:
         changes.lock_subject(session, job)
-        if (record := leases.take_back(session, job)) is None:
-            return
+        if (record := leases.take_back(session, job, undefer(AnalysisRecord.reviews))) is None:
+            return None
         _settle(record, outcome)
         if record.result:
             reapply(parts, record)
@@ -68,6 +72,7 @@ def finish(parts: GatewayParts, job: AnalysisRecord, outcome: Result | CropScout
             session.flush()
             announce(session, "analysis.finished", record.present)
     ANALYSES.labels("retried" if record.status == Status.QUEUED else record.status).inc()
+    return record
 
 
 def recover(parts: GatewayParts) -> None:

@@ -63,7 +63,8 @@ def accept(
             if _is_owed(record, subject):
                 queue.enqueue(session, record, subject.pack)
             return _resent(record, upload), False
-        subject_of(session, None, upload.trap, upload.survey)  # it may have gone meanwhile
+        if upload.trap or upload.survey:
+            subject_of(session, None, upload.trap, upload.survey)  # it may have gone meanwhile
         if upload.survey:
             check_room(session, upload.survey)
         zone = subject.zone or parts.settings.timezone

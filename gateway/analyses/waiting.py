@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
 
@@ -25,36 +24,29 @@ def preferred_wait_s(prefer: str) -> int:
 
 class Waiting:
     def __init__(self) -> None:
-        self._wakers: dict[Callable[[], object], str] = {}
+        """On the event loop."""
+        self._loop = asyncio.get_running_loop()
+        self._awaited: dict[asyncio.Queue[AnalysisRecord], str] = {}
 
-    def finished(self, analysis_id: str) -> None:
+    def finished(self, record: AnalysisRecord) -> None:
         """Call from any thread."""
-        for wake, awaited_id in self._wakers.copy().items():
-            if awaited_id == analysis_id:
-                wake()
+        for inbox, awaited_id in self._awaited.copy().items():
+            if awaited_id == record.id:
+                self._loop.call_soon_threadsafe(inbox.put_nowait, record)
 
     async def until_finished(
         self, record: AnalysisRecord, reload: Callable[[], AnalysisRecord], seconds: float
     ) -> AnalysisRecord:
-        loop, event, deadline = (
-            asyncio.get_running_loop(),
-            asyncio.Event(),
-            time.monotonic() + seconds,
-        )
-
-        def wake() -> None:
-            loop.call_soon_threadsafe(event.set)
-
-        self._wakers[wake] = record.id
+        inbox, deadline = asyncio.Queue[AnalysisRecord](), time.monotonic() + seconds
+        self._awaited[inbox] = record.id
         try:
             while record.status in UNFINISHED and time.monotonic() < deadline:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(event.wait(), POLL_S)
-                event.clear()
                 try:
+                    record = await asyncio.wait_for(inbox.get(), POLL_S)
+                except TimeoutError:
                     record = await run_in_threadpool(reload)
-                except CropScoutError:  # the photo is accepted, whatever has happened since
-                    break
-            return record
+        except CropScoutError:
+            pass  # the photo is accepted, whatever has happened since
         finally:
-            del self._wakers[wake]
+            del self._awaited[inbox]
+        return record

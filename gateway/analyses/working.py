@@ -23,24 +23,25 @@ log = logging.getLogger(__name__)
 def work_on(
     parts: GatewayParts,
     stopping: threading.Event,
-    on_finish: Callable[[str], None],
+    on_finish: Callable[[AnalysisRecord], None],
     job: AnalysisRecord,
 ) -> None:
     with tracing.resumed(job.trace, "analysis"):
         try:
-            _save(parts, stopping, job, _analyse(parts, job))
+            saved = _save(parts, stopping, job, _analyse(parts, job))
         except CropScoutError as error:
             log.warning("analysis %s, attempt %d: %s", job.id, job.attempts, error)
             # Sitting out an outage makes it cost one attempt. Only a photo that causes it fails.
             while error.code == Code.UNAVAILABLE and not stopping.wait(POLL_S):
                 if all(parts.clients.readiness().values()):
                     break
-            _save(parts, stopping, job, error)
+            saved = _save(parts, stopping, job, error)
         except Exception:
             log.exception("analysis %s, attempt %d", job.id, job.attempts)
             message = "the analysis failed; the server's log says why"
-            _save(parts, stopping, job, CropScoutError(Code.INTERNAL, message))
-    on_finish(job.id)
+            saved = _save(parts, stopping, job, CropScoutError(Code.INTERNAL, message))
+    if saved:
+        on_finish(saved)
 
 
 def _analyse(parts: GatewayParts, job: AnalysisRecord) -> Result:
@@ -60,7 +61,7 @@ def _save(
     stopping: threading.Event,
     job: AnalysisRecord,
     outcome: Result | CropScoutError,
-) -> None:
+) -> AnalysisRecord | None:
     """Keeps trying while the database is down or full."""
     while True:
         try:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm.interfaces import ORMOption
 
 from ..database import EVERYONE, Database, Owned, Record, new_id, now
 from .status import Status
@@ -49,9 +50,9 @@ def renew(
         session.execute(held.values(due_at=now() + lease_time, updated_at=table.updated_at))
 
 
-def take_back(session: Session, job: Kind) -> Kind | None:
+def take_back(session: Session, job: Kind, *options: ORMOption) -> Kind | None:
     """The job's row, to write its outcome; unless it was deleted, or passed to another worker."""
     row = sa.select(type(job)).filter_by(id=job.id, lease=job.lease).with_for_update()
-    if record := session.scalar(row):
+    if record := session.scalar(row.options(*options)):
         record.lease = None
     return record
