@@ -1,11 +1,5 @@
 """Each recipe, from the command line to the services, on a tiny synthetic set."""
 
-import hashlib
-import shutil
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pytest
@@ -20,56 +14,11 @@ from cropscout.training.formats import read_dataset
 from cropscout.training.labels import for_scoring
 from cropscout.training.recipes.catalogue import RECIPES
 from cropscout.training.species.examples import read_examples
-from deploy.stack.process import CROPSCOUT
 
-from .spots import COLOURS, draw_spots, write_crops, write_spots
+from .spots import COLOURS, draw_spots
+from .tiny_packs import BACKBONE, STEPS
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
-
-BACKBONE = "mobilenetv4_conv_small"
-STEPS = {
-    "yolov3-dropblock": 90,
-    "retinanet": 220,  # it takes over 100 to begin telling the labels apart
-    "cascade-rcnn": 40,
-    "fcos-cbam": 40,
-    "faster-rcnn-rs": 50,
-    "fcn8s": 40,
-    "species": 12,  # dbtnet on crops
-    "dbtnet": 25,  # after the detector of the first
-}
-
-
-@pytest.fixture(scope="module")
-def folder(request):
-    """The data and a pack of each recipe. The run on the stack reuses them, if no code changed."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for pattern in ("cropscout/**/*.py", "training/**/*.py", "tests/training/*.py", "uv.lock"):
-        for path in sorted(root.glob(pattern)):
-            digest.update(path.read_bytes())
-    folder = request.config.cache.mkdir("recipes")
-    if (finished := folder / digest.hexdigest()).exists():
-        return folder
-    shutil.rmtree(folder)
-    write_spots(folder / "spots/train", range(7))
-    write_spots(folder / "spots/test", range(10, 13))
-    write_crops(folder / "crops/teach", 0)
-    write_crops(folder / "crops/test", 1)
-
-    def train(name):
-        recipe, data = ("dbtnet", "crops") if name == "species" else (name, "spots")
-        options = f"--recipe {recipe} --steps {STEPS[name]}"
-        if name == "dbtnet":
-            runs["yolov3-dropblock"].result()
-            options += " --from yolov3-dropblock"
-        command = [CROPSCOUT, "train", data, "--out", name, "--backbone", BACKBONE]
-        subprocess.run([*command, *options.split()], cwd=folder, check=True)
-
-    with ThreadPoolExecutor(2) as pool:
-        runs = {name: pool.submit(train, name) for name in STEPS}
-    for run in runs.values():
-        run.result()
-    finished.touch()
-    return folder
 
 
 def test_every_studys_recipe_is_tried_here():
@@ -77,21 +26,21 @@ def test_every_studys_recipe_is_tried_here():
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_a_recipe_learns_synthetic_spots_and_is_served(folder, name, server):
-    pack = Pack.from_folder(folder / name)
+def test_a_recipe_learns_synthetic_spots_and_is_served(tiny_packs, name, server):
+    pack = Pack.from_folder(tiny_packs / name)
     check_graphs(pack)
     settings = server.settings()
     if name == "species":
-        scores = evaluate_species(pack, read_examples(folder / "crops", "test", []), settings)
+        scores = evaluate_species(pack, read_examples(tiny_packs / "crops", "test", []), settings)
         assert scores.accuracy == 1
         return
     scores = evaluate(
-        pack, for_scoring(read_dataset(folder / "spots", "test"), pack.manifest), settings
+        pack, for_scoring(read_dataset(tiny_packs / "spots", "test"), pack.manifest), settings
     )
     assert (scores.miou if name == "fcn8s" else min(scores.ap50_by_label.values())) > 0.7
 
 
-def learned_network(folder, name):
+def learned_network(tiny_packs, name):
     """As the last checkpoint holds it."""
     from cropscout.training.recipes import dbtnet, fcn, studies
     from cropscout.training.recipes.backbones import Design
@@ -103,19 +52,19 @@ def learned_network(folder, name):
         "species": lambda: dbtnet.DbtNet(design, 2, 2),
     }
     network = others.get(name, lambda: studies.build_detector(design, 2, np.ones((1, 2))))()
-    (checkpoint,) = (folder / name).glob("work/*/*.pt")
+    (checkpoint,) = (tiny_packs / name).glob("work/*/*.pt")
     average = torch.optim.swa_utils.AveragedModel(network)
     average.load_state_dict(torch.load(checkpoint)["average"])
     return checkpoint.stem, average.module.eval()
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_the_exported_graph_finds_what_the_network_finds(folder, name, server):
+def test_the_exported_graph_finds_what_the_network_finds(tiny_packs, name, server):
     """In a batch, and for a first stage at a size that it was not exported with."""
-    stage, network = learned_network(folder, name)
+    stage, network = learned_network(tiny_packs, name)
     rows, columns = {"species": (224, 224), "classifier": (64, 64)}.get(stage, (320, 256))
     frames = np.stack([draw_spots(seed)[0][:rows, :columns] for seed in (20, 21)])
-    model = Pack.from_folder(folder / name / "work/float").models[stage]
+    model = Pack.from_folder(tiny_packs / name / "work/float").models[stage]
     served = open_runtime(server.settings()).run(model, frames)
     with torch.no_grad():
         own = network(torch.from_numpy(frames))
@@ -132,8 +81,8 @@ def test_the_exported_graph_finds_what_the_network_finds(folder, name, server):
         assert abs(theirs[:30, None] - ours).max(axis=2).min(axis=1).max() < 1e-3
 
 
-def test_dbtnet_keeps_the_detector_that_it_follows(folder):
-    first, both = (Pack.from_folder(folder / name) for name in ("yolov3-dropblock", "dbtnet"))
+def test_dbtnet_keeps_the_detector_that_it_follows(tiny_packs):
+    first, both = (Pack.from_folder(tiny_packs / name) for name in ("yolov3-dropblock", "dbtnet"))
     assert both.models["detector"] == first.models["detector"]
     pixels, spots = draw_spots(30)
     middles = [(outline.min(axis=0) + outline.max(axis=0)) // 2 for _, outline in spots]
