@@ -24,7 +24,7 @@ def cut_crops(pixels: Pixels, xyxy: Floats, min_side_px: float, out_px: int) -> 
 
 
 def _square_at(pixels: Pixels, x: int, y: int, reach: int) -> Pixels:
-    """Past the picture's edge, the edge repeats. Within it, no pixel is copied."""
+    """Past the picture's edge, the edge repeats. A plain copy is quicker where that will do."""
     if reach <= x < pixels.shape[1] - reach and reach <= y < pixels.shape[0] - reach:
         return pixels[y - reach : y + reach + 1, x - reach : x + reach + 1].copy()
     return cv2.getRectSubPix(pixels, (2 * reach + 1,) * 2, (x, y))

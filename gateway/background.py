@@ -24,8 +24,9 @@ def run_background(
     lease_s = parts.settings.lease_seconds
     with Crew(parts.database, lease_s) as crew:
         analyse = partial(working.work_on, parts, crew.stopping, on_finish)
-        # More than the services take at once, so that they do not idle while results are saved.
-        crew.staff(AnalysisRecord, queue.waiting, analyse, 2 * parts.settings.workers)
+        # A remote detector would idle while results are saved; here, more threads only contend.
+        threads = parts.settings.workers * (2 if parts.settings.detector_url else 1)
+        crew.staff(AnalysisRecord, queue.waiting, analyse, threads)
         crew.staff(DeliveryRecord, delivery.waiting, partial(delivery.deliver, parts), 4)
         if teaching.is_installed():
             crew.staff(TeachingRecord, teaching.waiting, partial(teaching.teach, parts), 1)

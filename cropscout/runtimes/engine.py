@@ -22,8 +22,11 @@ class Graph:
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, rough: bool = False) -> None:
+        """`rough` allows bfloat16, which doubles a float graph's speed but would misplace boxes."""
         self._core = openvino.Core()
+        is_native = rough and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._precision = "bf16" if is_native else "f32"
         # For each graph and shape, the compiled copies that no thread is using. Each keeps its
         # activations' memory, so only the latest few kinds stay.
         self._idle = lru_cache(maxsize=16)(lambda graph, shape: queue.SimpleQueue[Any]())
@@ -53,8 +56,7 @@ class Engine:
             # thread for each photo beats all threads on one photo.
             "INFERENCE_NUM_THREADS": 1,
             "ENABLE_CPU_PINNING": False,
-            # The default on recent processors is 16 bits, which would misplace boxes by pixels.
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": self._precision,
         }
         return self._core.compile_model(model, "CPU", options).create_infer_request()
 

@@ -12,7 +12,6 @@ from .models import ApiKey, Organization
 from .roles import Role
 from .schemas import CreatedKey, Key, KeyRequest
 
-DEFAULT_ORGANIZATION = "default"
 # The first migration creates it.
 DEFAULT_ORGANIZATION_ID = "00000000-0000-0000-0000-000000000000"
 

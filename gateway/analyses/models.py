@@ -100,7 +100,7 @@ class AnalysisRecord(Job):
 @sa.event.listens_for(AnalysisRecord, "before_update")
 def _derive(_mapper: object, _connection: object, record: AnalysisRecord) -> None:
     analysis = record.present() if record.result else None
-    record.gist = analysis and Gist.of(analysis)
+    record.gist = Gist.of(analysis) if analysis else None
     record.needs_review = bool(analysis and analysis.needs_review)
     record.least_certainty = min((each.certainty for each in record.unchecked()), default=None)
 

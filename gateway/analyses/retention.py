@@ -21,12 +21,21 @@ from .models import AnalysisRecord, PhotoHold
 
 UPLOAD_HOLD = timedelta(minutes=10)  # well past the deadline of a call to ingest
 BATCH = 200
+_lift = (
+    sa.delete(PhotoHold)
+    .filter_by(id=sa.bindparam("hold"))
+    .execution_options(synchronize_session=False)
+)
 
 
 def hold(session: Session, organization_id: str, sha256: str, time: timedelta) -> PhotoHold:
     photo_hold = PhotoHold(organization_id=organization_id, sha256=sha256, until=now() + time)
     session.add(photo_hold)
     return photo_hold
+
+
+def lift(session: Session, photo_hold: PhotoHold) -> None:
+    session.execute(_lift, {"hold": photo_hold.id})
 
 
 def delete_analyses(session: Session, organization_id: str, **which: str) -> None:
@@ -39,7 +48,7 @@ def delete_analyses(session: Session, organization_id: str, **which: str) -> Non
 def release(parts: GatewayParts, photo_hold: PhotoHold) -> None:
     with parts.database.write(photo_hold.organization_id) as session:
         lock_organization(session, photo_hold.organization_id)
-        session.execute(sa.delete(PhotoHold).filter_by(id=photo_hold.id))
+        lift(session, photo_hold)
         sha256 = photo_hold.sha256
         holds = sa.select(PhotoHold.id).filter_by(sha256=sha256).where(PhotoHold.until > now())
         users = sa.select(AnalysisRecord.id).filter_by(sha256=sha256, pruned_at=None)

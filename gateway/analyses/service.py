@@ -57,7 +57,7 @@ def accept(
     info = _store(parts, photo_hold, upload)
     with parts.database.write(organization_id) as session:
         lock_organization(session, organization_id)
-        session.execute(sa.delete(PhotoHold).filter_by(id=photo_hold.id))
+        retention.lift(session, photo_hold)
         if record := session.scalar(same.with_for_update()):
             record.pruned_at = None
             if _is_owed(record, subject):

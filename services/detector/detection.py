@@ -41,6 +41,7 @@ def find_candidates(
         raise CropScoutError(Code.INVALID_REQUEST, "this pack finds regions: call Segment")
     scale = working_scale(photo.width, photo.height, first.working_pixels)
     decoded, (width, height) = photo.decode(scale), photo.size_at(scale)
+    warnings = judge_photo(decoded, pack, runtime)  # while the pixels are still in the cache
     floor = min(min_score, FAINT_SCORE if for_tracking else 1)
     detect = partial(_detect_tile, runtime, pack, floor)
     found = detect_in_tiles(cv2.resize(decoded, (width, height)), detect)
@@ -61,9 +62,7 @@ def find_candidates(
         large = np.flatnonzero(lengths >= species.min_length_px)
         portraits = dict(zip(large.tolist(), cut_portraits(photo, boxes.xyxy[large]), strict=True))
     landmarks = Landmarks.find(decoded).to_bytes() if for_tracking else b""
-    return Candidates(
-        boxes, crops, portraits, judge_photo(decoded, pack, runtime), faint, landmarks
-    )
+    return Candidates(boxes, crops, portraits, warnings, faint, landmarks)
 
 
 def _detect_tile(runtime: Runtime, pack: Pack, min_score: float, tile: Pixels) -> Boxes:

@@ -32,7 +32,7 @@ class Line:
 
 class Ocr:
     def __init__(self) -> None:
-        self._engine = Engine()
+        self._engine = Engine(rough=True)
 
     @cached_property
     def _graph(self) -> Graph:
