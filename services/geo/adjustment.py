@@ -46,7 +46,7 @@ class Equations:
         shape = len(self._sides), 2 * self._count
         matrix, sides = sparse.csr_array((values, (rows, columns)), shape), np.array(self._sides)
         weights = np.ones(len(sides))
-        for _ in range(ROUNDS):
+        for _ in range(ROUNDS if shape[0] > shape[1] else 1):  # or none can be contradicted
             weighted = matrix.conj().T * weights
             solution = spsolve((weighted @ matrix).tocsc(), weighted @ sides)
             weights = 1 / (1 + abs((matrix @ solution - sides) / OUTLIER) ** 2)

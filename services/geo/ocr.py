@@ -60,7 +60,7 @@ class Ocr:
 
         best = steps.argmax(axis=1)
         starts = np.flatnonzero(np.diff(best, prepend=-1))  # a character may last several steps
-        scores = np.maximum.reduceat(steps.max(axis=1), starts).tolist()
+        scores = np.maximum.reduceat(steps[np.arange(len(steps)), best], starts).tolist()
         characters = [self._alphabet[number] for number in best[starts]]
         kept = [n for n, character in enumerate(characters) if character.isalnum()]
         middles = (starts[kept] + 0.5) * width / len(steps)
