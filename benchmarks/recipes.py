@@ -28,7 +28,9 @@ from cropscout.v1.classifier_pb2 import NameSpeciesRequest
 from cropscout.v1.common_pb2 import PackReference
 from deploy.stack.process import CROPSCOUT
 
-from .speed import photos_per_second
+from .speed.interfaces import analyze
+from .speed.jobs import repeated
+from .speed.timing import time_commands
 
 WORK = Path(__file__).with_name("work") / "recipes"
 MINUTES = 3.5
@@ -87,9 +89,8 @@ def train(data: Path, name: str, recipe: str) -> dict[str, Any]:
 
 def analysing_rate(pack: Path, photos: list[Path]) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        for number, photo in enumerate(photos):
-            Path(folder, f"{number:04}{photo.suffix}").symlink_to(photo.resolve())
-        return photos_per_second([[CROPSCOUT, "analyze", folder, "--pack", str(pack), "--json"]])
+        repeated(photos, len(photos), links := Path(folder, "photos"))
+        return time_commands([analyze(str(pack), links)]).per_second
 
 
 def naming_rate(folder: Path, crops: list[Path]) -> float:

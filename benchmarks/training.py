@@ -21,7 +21,8 @@ from cropscout.training.formats import read_dataset
 from cropscout.training.labels import for_scoring
 from deploy.stack.process import CROPSCOUT
 
-from . import speed
+from .speed import peers
+from .speed.jobs import JOBS, Peer
 
 COCO_FILE = "_annotations.coco.json"
 GOAL_AP50 = 0.80
@@ -86,7 +87,7 @@ def race(data: Path, folder: Path) -> None:
 
     Our seconds are those of the whole command, and the peer's those of its epochs alone.
     """
-    cards, job = data / "sticky-cards", speed.JOBS[0]
+    cards, job = data / "sticky-cards", JOBS[0]
     print("| Model | Seconds | AP50 | Peak memory |\n|---|---|---|---|")
     for minutes in COMPACT_MINUTES:
         run = train(cards, out := folder / f"compact-{minutes}", "--minutes", minutes)
@@ -94,14 +95,13 @@ def race(data: Path, folder: Path) -> None:
         print(f"| compact | {run.seconds:.0f} | {figure:.3f} | {run.peak_gb:.1f} GB |")
         if figure >= GOAL_AP50:
             break
-    speed.prepare_peer(job, cards / "train")
+    peers.install()
     test = for_scoring(read_dataset(cards, "test"), shipped_pack(job.pack).manifest)
     out, minutes = folder / "peer", 2 * run.seconds / 60
-    options = speed.PEER / "train.py", job.name, "yolo11n", cards / "train", out, minutes
-    command = [speed.PYTHON, *map(str, options), "--race"]
-    subprocess.run(command, env=speed.PEER_ENVIRONMENT, stdout=sys.stderr, check=True)
+    command = peers.script("train.py", job.name, "yolo11n", cards / "train", out, minutes, "--race")
+    subprocess.run(command, stdout=sys.stderr, check=True)
     *_, last = csv.DictReader((out / "yolo11n/results.csv").read_text().splitlines())
-    figure = speed.peer_accuracy(job, speed.Peer("pytorch", str(out / "yolo11n"), 0), test)
+    figure = peers.box_ap50(job, Peer("", str(out / "yolo11n"), 0, "pytorch"), test)
     print(f"| YOLO11n, given twice that | {float(last['time']):.0f} | {figure:.3f} | |")
 
 
@@ -113,7 +113,7 @@ def memory(data: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (adapt, race, memory)}
-    speed.WORK.mkdir(exist_ok=True)
+    peers.WORK.mkdir(exist_ok=True)
     for name in sys.argv[2:] or parts:
-        with tempfile.TemporaryDirectory(dir=speed.WORK) as scratch:  # /tmp may be in memory
+        with tempfile.TemporaryDirectory(dir=peers.WORK) as scratch:  # /tmp may be in memory
             parts[name](Path(sys.argv[1]), Path(scratch).resolve())

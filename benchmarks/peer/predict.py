@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
 MAX_DETECTIONS = 3000
-# A photo's path to rows of x0, y0, x1, y1, score and class, and to each row's outline if any.
-Predictor = Callable[[str], tuple[np.ndarray, list[np.ndarray]]]
+# BGR pixels to "rows" of x0, y0, x1, y1, score and class, and each row's outline if it has one.
+Predictor = Callable[[np.ndarray], dict[str, object]]
 
 
 def whole_frame(model_path: str, side_px: int, min_score: float) -> Predictor:
@@ -21,16 +21,16 @@ def whole_frame(model_path: str, side_px: int, min_score: float) -> Predictor:
     model = YOLO(model_path, task="segment" if "-seg" in model_path else "detect")
     options = {"imgsz": side_px, "conf": min_score, "iou": 0.45, "max_det": MAX_DETECTIONS}
 
-    def predict(photo: str) -> tuple[np.ndarray, list[np.ndarray]]:
-        result = model(photo, verbose=False, **options)[0]
-        return result.boxes.data.numpy(), result.masks.xy if result.masks else []
+    def predict(pixels: np.ndarray) -> dict[str, object]:
+        result = model(pixels, verbose=False, **options)[0]
+        outlines = [xy.astype(int).tolist() for xy in result.masks.xy] if result.masks else []
+        return {"rows": result.boxes.data.tolist(), "outlines": outlines}
 
     return predict
 
 
 def on_one_core(model_path: str, side_px: int, min_score: float) -> Predictor:
     """OpenVINO int8 on one thread, compiled for each frame shape, which beats a dynamic model."""
-    import cv2
     import openvino
     import torch
     from ultralytics.nn.backends.openvino import OpenVINOBackend
@@ -48,6 +48,17 @@ def on_one_core(model_path: str, side_px: int, min_score: float) -> Predictor:
     return whole_frame(model_path, side_px, min_score)
 
 
+def reading_markers(model_path: str, side_px: int, min_score: float) -> Predictor:
+    """With rapidocr at sizes that are four times as fast as its defaults, and read turned text."""
+    from rapidocr import EngineType, RapidOCR
+
+    settings = {f"{part}.engine_type": EngineType.OPENVINO for part in ("Det", "Cls", "Rec")}
+    settings |= {"Global.max_side_len": 960, "Det.limit_side_len": 320, "Global.log_level": "error"}
+    settings |= {f"EngineConfig.openvino.{n}": 1 for n in ("inference_num_threads", "num_streams")}
+    segment, read = on_one_core(model_path, side_px, min_score), RapidOCR(params=settings)
+    return lambda pixels: segment(pixels) | {"markers": read(pixels).txts}
+
+
 def sliced(model_path: str, side_px: int, min_score: float) -> Predictor:
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
@@ -58,19 +69,23 @@ def sliced(model_path: str, side_px: int, min_score: float) -> Predictor:
     logging.getLogger("sahi").setLevel(logging.ERROR)
     slices = {"slice_height": 853, "slice_width": 853, "perform_standard_pred": False}
 
-    def predict(photo: str) -> tuple[np.ndarray, list[np.ndarray]]:
-        found = get_sliced_prediction(Image.open(photo), model, verbose=0, **slices)
+    def predict(pixels: np.ndarray) -> dict[str, object]:
+        found = get_sliced_prediction(
+            cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), model, verbose=0, **slices
+        )
         rows = [[*p.bbox.to_xyxy(), p.score.value, 0] for p in found.object_prediction_list]
-        return np.array(rows), []
+        return {"rows": np.array(rows).tolist(), "outlines": []}
 
     return predict
 
 
+def predictor(setup: str, model_path: str, side_px: str, min_score: str) -> Predictor:
+    setups = {"pytorch": whole_frame, "sahi": sliced}
+    setups |= {"openvino": on_one_core, "openvino+ocr": reading_markers}
+    return setups[setup](model_path, int(side_px), float(min_score))
+
+
 if __name__ == "__main__":
-    setup, model_path, side, score, *photos = sys.argv[1:]
-    setups = {"pytorch": whole_frame, "openvino": on_one_core, "sahi": sliced}
-    predict = setups[setup](model_path, int(side), float(score))
-    for photo in photos:
-        rows, outlines = predict(photo)
-        answer = {"rows": rows.tolist(), "outlines": [xy.astype(int).tolist() for xy in outlines]}
-        print(json.dumps({"name": Path(photo).name} | answer), flush=True)
+    predict = predictor(*sys.argv[1:5])
+    for photo in sys.argv[5:]:
+        print(json.dumps({"name": Path(photo).name} | predict(cv2.imread(photo))), flush=True)

@@ -84,9 +84,9 @@ def _read_plate(pixels: Pixels, plate: Rectangle, is_clear: bool, ocr: Ocr) -> l
     first = {way: ocr.read(pixels, _strip(plate, way, View(0.7))) for way in ways}
     best = max(first, key=lambda way: first[way].score ** 2 * len(first[way].text))
     lines = list(first.values())
-    # Pebbles and straw often pass for one character, so that must be sure to earn more looks.
-    least_score = 0.5 if is_clear or len(first[best].text) > 1 else SURE_SCORE
-    for view in VIEWS if first[best].score > least_score else ():
+    # Pebbles and straw often pass for one small character, so only a sure one earns more looks.
+    is_slight = min(plate[1]) < SHARP_PLATE_PX and len(first[best].text) < 2
+    for view in VIEWS if first[best].score > (SURE_SCORE if is_slight else 0.5) else ():
         sure = Counter(line.text for line in lines if line.score >= SURE_SCORE)
         longest = max(sure, key=len, default="")
         if sure[longest] > 1 and (is_clear or len(longest) > 2):

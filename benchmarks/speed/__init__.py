@@ -1,0 +1,1 @@
+"""Every pack through every interface, beside the peer and the floor."""
