@@ -10,9 +10,13 @@ from ..database import JsonOf, Owned, Record
 from ..reviews.schemas import Reviewed, Reviews
 from ..traps.schemas import Catch
 from ..work.leases import Job
+from ..work.status import UNFINISHED
 from .facts import PhotoFacts
 from .results import Finding, Result
 from .schemas import Analysis, Brief, Failure, Gist, PackUsed
+
+# Spelled out, since SQLite uses a partial index only for a query that repeats its very words.
+IS_UNFINISHED = sa.column("status").in_(sa.literal_column(f"'{each}'") for each in UNFINISHED)
 
 
 class AnalysisRecord(Job):
@@ -32,7 +36,13 @@ class AnalysisRecord(Job):
         sa.Index(None, "trap", "taken_at", "sha256"),
         sa.Index(None, "trap", "organization_id", "created_at", "id"),
         sa.Index(None, "survey", "organization_id", "created_at", "id"),
-        sa.Index(None, "is_stale", "trap"),
+        sa.Index(None, "is_stale", "trap", "taken_at", "sha256"),
+        sa.Index(
+            "ix_analyses_unfinished",
+            *("organization_id", "trap", "status", "turn"),
+            sqlite_where=IS_UNFINISHED,
+            postgresql_where=IS_UNFINISHED,
+        ),
     )
 
     sha256: Mapped[str]

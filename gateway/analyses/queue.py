@@ -18,7 +18,7 @@ from ..webhooks.events import announce
 from ..work import leases
 from ..work.status import UNFINISHED, Status
 from . import changes
-from .models import AnalysisRecord
+from .models import IS_UNFINISHED, AnalysisRecord
 from .results import Result
 from .schemas import Failure, PackUsed
 
@@ -26,14 +26,13 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
 # A pack has run before it is used, so "invalid" here may be a runtime short of memory.
 _WORTH_RETRYING = {Code.UNAVAILABLE, Code.INTERNAL, Code.STORAGE_FULL, Code.PACK_INVALID}
-_unfinished = AnalysisRecord.status.in_(UNFINISHED)
 # Through the bare table, which no organization's scope narrows.
 _all = AnalysisRecord.__table__.alias().c
 _front = sa.select(sa.func.min(_all.turn)).where(_all.status == Status.QUEUED)
 _own_last_and_front = sa.select(sa.func.max(AnalysisRecord.turn), _front.scalar_subquery()).where(
-    _unfinished
+    IS_UNFINISHED
 )
-_backlog = sa.select(sa.func.count(AnalysisRecord.id)).where(_unfinished)
+_backlog = sa.select(sa.func.count(AnalysisRecord.turn)).where(IS_UNFINISHED)
 
 
 def check_backlog(session: Session, limit: int) -> None:
@@ -85,7 +84,7 @@ def recover(parts: GatewayParts) -> None:
 
 
 def depth_and_oldest(database: Database) -> tuple[int, datetime | None]:
-    figures = sa.select(sa.func.count(), sa.func.min(AnalysisRecord.queued_at)).where(_unfinished)
+    figures = sa.select(sa.func.count(), sa.func.min(AnalysisRecord.queued_at)).where(IS_UNFINISHED)
     with database.read(EVERYONE) as session:
         depth, oldest = session.execute(figures).one()
     return depth, oldest

@@ -9,12 +9,11 @@ from sqlalchemy.orm import Session
 
 from cropscout.v1.grader_pb2 import TrackCatchRequest
 
-from ..analyses.models import AnalysisRecord
+from ..analyses.models import IS_UNFINISHED, AnalysisRecord
 from ..analyses.results import count_labels
 from ..database import EVERYONE, new_id
 from ..parts import GatewayParts
 from ..webhooks.events import announce_correction
-from ..work.status import UNFINISHED
 from .models import EventRecord, TrapRecord
 from .schemas import Board, Catch
 
@@ -30,12 +29,8 @@ def retrack(parts: GatewayParts, session: Session, record: AnalysisRecord) -> No
         announce_correction(session, record, before)
         _mark_next(session, record)
     record.is_tracked = record.is_stale = is_sound
-    others = (
-        sa.select(AnalysisRecord.id)
-        .filter_by(trap=record.trap)
-        .where(AnalysisRecord.id != record.id)
-    )
-    has_backlog = session.scalar(others.where(AnalysisRecord.status.in_(UNFINISHED)).limit(1))
+    others = sa.select(AnalysisRecord.id).filter_by(trap=record.trap).where(IS_UNFINISHED)
+    has_backlog = session.scalar(others.where(AnalysisRecord.id != record.id).limit(1))
     # A backlog would change the later photos again and again, so they wait for its end.
     settle(parts, session, str(record.trap), until=record if has_backlog else None)
     if record.is_stale:  # so far behind that its catch is a first estimate
@@ -57,10 +52,8 @@ def settle(
         _step(parts, session, record)
     trap = session.get_one(TrapRecord, trap_id)
     latest = _photos(trap_id).with_only_columns(AnalysisRecord.taken_at, AnalysisRecord.catch)
-    last_at, catch = session.execute(latest.order_by(*map(sa.desc, _place)).limit(1)).first() or (
-        None,
-        None,
-    )
+    latest = latest.order_by(*map(sa.desc, _place)).limit(1)
+    last_at, catch = session.execute(latest).first() or (None, None)
     events = sa.select(EventRecord.kind, sa.func.max(EventRecord.at)).filter_by(trap_id=trap_id)
     recorded = dict(session.execute(events.group_by(EventRecord.kind)).all())
     trap.last_reading_at = max(filter(None, (last_at, recorded.get("count"))), default=None)
@@ -70,19 +63,13 @@ def settle(
 
 def catch_up(parts: GatewayParts) -> None:
     """Finish what was left stale, for any trap that no other worker has in hand."""
+    places = sa.select(AnalysisRecord.organization_id, AnalysisRecord.trap)
+    free = sa.select(TrapRecord).with_for_update(key_share=True, skip_locked=True)
     with parts.database.read(EVERYONE) as session:
-        stale = sa.select(AnalysisRecord.organization_id, AnalysisRecord.trap).filter_by(
-            is_stale=True
-        )
-        traps = session.execute(stale.distinct()).all()
+        traps = session.execute(places.filter_by(is_stale=True).distinct()).all()
     for organization_id, trap_id in traps:
         with parts.database.write(organization_id) as session:
-            free = (
-                sa.select(TrapRecord)
-                .filter_by(id=trap_id)
-                .with_for_update(key_share=True, skip_locked=True)
-            )
-            if trap := session.scalar(free):
+            if trap := session.scalar(free.filter_by(id=trap_id)):
                 settle(parts, session, trap.id)
 
 

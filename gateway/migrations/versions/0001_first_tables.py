@@ -189,7 +189,13 @@ def _analyses() -> None:
         sa.Index(None, "survey", "organization_id", "created_at", "id"),
         sa.Index(None, "trap", "taken_at", "sha256"),
         sa.Index(None, "trap", "organization_id", "created_at", "id"),
-        sa.Index(None, "is_stale", "trap"),
+        sa.Index(None, "is_stale", "trap", "taken_at", "sha256"),
+        sa.Index(
+            "ix_analyses_unfinished",
+            *("organization_id", "trap", "status", "turn"),
+            sqlite_where=(unfinished := sa.text("status IN ('queued', 'running')")),
+            postgresql_where=unfinished,
+        ),
     )
     _owned(
         "earlier_results",
