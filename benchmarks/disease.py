@@ -58,28 +58,23 @@ def spoiled(content: bytes, how: str) -> bytes:
 
 
 def flags(data: Path) -> None:
-    with host_for([], Settings()) as clients:
-        for name, own in GOOD.items():
-            strangers = [*OTHER, *(f for other in GOOD if other != name for f in GOOD[other][:1])]
-            sets = {folder: photos_in(data / folder) for folder in (*own, *strangers)}
-            sets["moth-species/test"] = photos_in(data / "moth-species/test")[::6]
-            some = [content for folder in own for content in sets[folder][::3]]
-            sets |= {
-                how: [spoiled(content, how) for content in some] for how in ("blurred", "black")
-            }
-            totals = {True: np.zeros(2), False: np.zeros(2)}
-            for folder, photos in sets.items():
-                results = (
-                    run_pipeline(clients, PhotoSource(content=p), shipped_pack(name))
-                    for p in photos
-                )
-                flagged = sum(bool(result.warnings) for result in results)
-                totals[folder in own] += flagged, len(photos)
-                print(f"{name}: {folder}: {flagged} of {len(photos)} flagged")
-            for is_good, (doubted, count) in totals.items():
-                print(
-                    f"{name}: {'good' if is_good else 'wrong'}: {doubted / count:.1%} of {count:g}"
-                )
+    clients = host_for([], Settings())
+    for name, own in GOOD.items():
+        strangers = [*OTHER, *(f for other in GOOD if other != name for f in GOOD[other][:1])]
+        sets = {folder: photos_in(data / folder) for folder in (*own, *strangers)}
+        sets["moth-species/test"] = photos_in(data / "moth-species/test")[::6]
+        some = [content for folder in own for content in sets[folder][::3]]
+        sets |= {how: [spoiled(content, how) for content in some] for how in ("blurred", "black")}
+        totals = {True: np.zeros(2), False: np.zeros(2)}
+        for folder, photos in sets.items():
+            results = (
+                run_pipeline(clients, PhotoSource(content=p), shipped_pack(name)) for p in photos
+            )
+            flagged = sum(bool(result.warnings) for result in results)
+            totals[folder in own] += flagged, len(photos)
+            print(f"{name}: {folder}: {flagged} of {len(photos)} flagged")
+        for is_good, (doubted, count) in totals.items():
+            print(f"{name}: {'good' if is_good else 'wrong'}: {doubted / count:.1%} of {count:g}")
 
 
 def cropscout(*arguments: object) -> list[Any]:
@@ -102,10 +97,8 @@ def write_boxes(leaves: Dataset, folder: Path) -> None:
 
 def write_surveys(leaves: Dataset, folder: Path) -> None:
     """Ten leaves each, from clean to heavy. Their level is from the index of people's grades."""
-    rng, levels = (
-        np.random.default_rng(0),
-        templates()["rice-sheath-blight"].require_disease().levels,
-    )
+    rng = np.random.default_rng(0)
+    levels = templates()["rice-sheath-blight"].require_disease().levels
     grades = np.array([leaf.grade for leaf in leaves.photos])
     rows: list[list[object]] = [["file", "group", "grade"]]
     for survey in range(SURVEYS):

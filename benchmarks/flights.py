@@ -201,12 +201,12 @@ def merge_cost(request: Path) -> tuple[float, float, float]:
 
 
 def main(plots: Path, drone_frames: Path, folder: Path) -> None:
-    with host_for([], Settings()) as clients:
-        print("Real signs:", dict(sorted(read_signs(clients, plots).items())))
-        apart = real_frames_apart_m(clients, drone_frames)
-        spread = f"{np.median(apart):.2f} m apart, at most {apart.max():.2f}"
-        print(f"Real frames: {len(apart)} features, {spread}")
-        print("Milliseconds a frame:", against_stock_ocr(clients, plots, folder))
+    clients = host_for([], Settings())
+    print("Real signs:", dict(sorted(read_signs(clients, plots).items())))
+    apart = real_frames_apart_m(clients, drone_frames)
+    spread = f"{np.median(apart):.2f} m apart, at most {apart.max():.2f}"
+    print(f"Real frames: {len(apart)} features, {spread}")
+    print("Milliseconds a frame:", against_stock_ocr(clients, plots, folder))
     print(
         "Synthetic flight:", {k: round(float(v), 3) for k, v in fly(folder, 25, 20, 10, 20).items()}
     )

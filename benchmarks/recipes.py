@@ -98,12 +98,13 @@ def naming_rate(folder: Path, crops: list[Path]) -> float:
     pack, portraits = Pack.from_folder(folder), [crop.read_bytes() for crop in crops]
     reference = PackReference(digest=pack.digest)
     requests = [NameSpeciesRequest(pack=reference, portraits=[each]) for each in portraits]
-    with host_for([pack], settings := Settings()) as clients:
-        with ThreadPoolExecutor(settings.workers) as pool:
-            list(pool.map(clients.classifier.NameSpecies, requests[:16]))
-            started = time.perf_counter()
-            list(pool.map(clients.classifier.NameSpecies, requests))
-        return len(requests) / (time.perf_counter() - started)
+    settings = Settings()
+    clients = host_for([pack], settings)
+    with ThreadPoolExecutor(settings.workers) as pool:
+        list(pool.map(clients.classifier.NameSpecies, requests[:16]))
+        started = time.perf_counter()
+        list(pool.map(clients.classifier.NameSpecies, requests))
+    return len(requests) / (time.perf_counter() - started)
 
 
 def measure(data: Path, name: str, recipe: str) -> tuple[str, ...]:

@@ -99,29 +99,21 @@ def season(
 
 
 def catches(data: Path, split: str = "test", limit: int = 99) -> None:
-    cards, rng = (
-        read_dataset(data / "sticky-cards", split).photos[-limit:],
-        np.random.default_rng(0),
-    )
-    with host_for([], Settings()) as clients:
-        errors = []
-        for start in range(0, len(cards) - BOARDS + 1, BOARDS):
-            new, seen, changes = season(clients, own := cards[start : start + BOARDS], rng)
-            errors.append(new / (true := sum(len(card.boxes) for card in own)) - 1)
-            print(f"Season: {new} new, {seen} on last days, {true} labelled; changes on {changes}")
-        print(f"Errors: mean {np.mean(errors):+.1%}, mean size {np.abs(errors).mean():.1%}")
+    cards = read_dataset(data / "sticky-cards", split).photos[-limit:]
+    rng = np.random.default_rng(0)
+    clients = host_for([], Settings())
+    errors = []
+    for start in range(0, len(cards) - BOARDS + 1, BOARDS):
+        new, seen, changes = season(clients, own := cards[start : start + BOARDS], rng)
+        errors.append(new / (true := sum(len(card.boxes) for card in own)) - 1)
+        print(f"Season: {new} new, {seen} on last days, {true} labelled; changes on {changes}")
+    print(f"Errors: mean {np.mean(errors):+.1%}, mean size {np.abs(errors).mean():.1%}")
 
-        pairs = [
-            list(follow(clients, (shot(card.decode(1), rng) for _ in range(2)))) for card in cards
-        ]
-        false, insects = (
-            sum(len(again[1]) for _, again in pairs),
-            sum(len(first[0]) for first, _ in pairs),
-        )
-        print(
-            f"Shot again: {false} false new catches among {insects} insects, {false / insects:.2%}"
-        )
-        print("The moth in the centre is new on:", centre_moth(clients, data / "pheromone-boards"))
+    pairs = [list(follow(clients, (shot(card.decode(1), rng) for _ in range(2)))) for card in cards]
+    false = sum(len(again[1]) for _, again in pairs)
+    insects = sum(len(first[0]) for first, _ in pairs)
+    print(f"Shot again: {false} false new catches among {insects} insects, {false / insects:.2%}")
+    print("The moth in the centre is new on:", centre_moth(clients, data / "pheromone-boards"))
 
 
 def centre_moth(clients: Clients, boards: Path) -> list[bool]:
@@ -168,16 +160,14 @@ def species(data: Path, work: Path) -> None:
             f"and {false} other moths called leaf folder",
         )
 
-    board, pack_of_ten = (
-        encode_jpeg(draw_board(30, (3840, 2748))[0]),
-        open_pack(str(work / "10/pack")),
-    )
-    with host_for([pack_of_ten], Settings()) as clients:
-        times = []
-        for _ in range(6):
-            started = time.perf_counter()
-            findings = run_pipeline(clients, PhotoSource(content=board), pack_of_ten).findings
-            times.append(time.perf_counter() - started)
+    board = encode_jpeg(draw_board(30, (3840, 2748))[0])
+    pack_of_ten = open_pack(str(work / "10/pack"))
+    clients = host_for([pack_of_ten], Settings())
+    times = []
+    for _ in range(6):
+        started = time.perf_counter()
+        findings = run_pipeline(clients, PhotoSource(content=board), pack_of_ten).findings
+        times.append(time.perf_counter() - started)
     compared = sum(finding.species_score is not None for finding in findings)
     print(
         f"A drawn 3840x2748 board, {compared} moths compared: {statistics.median(times[1:]):.2f} s"

@@ -20,7 +20,7 @@ from cropscout.errors import CropScoutError
 from cropscout.packs.pack import Pack
 from cropscout.photos import read_file
 from cropscout.rpc.client import Clients
-from cropscout.services.hosting import host
+from cropscout.services.hosting import host_for
 from cropscout.settings import Settings
 from cropscout.v1.common_pb2 import PhotoSource
 from cropscout.v1.ingest_pb2 import InspectPhotoRequest
@@ -121,8 +121,7 @@ def _host(job: _Job) -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    clients = Clients(host(job.settings.service_urls, job.settings, [job.pack]))
-    _hosted.append(partial(job.analyse, clients))
+    _hosted.append(partial(job.analyse, host_for([job.pack], job.settings)))
     threading.Thread(target=follow_parent, daemon=True).start()
     gc.freeze()
 

@@ -39,7 +39,7 @@ def build_services(
     return [builders[name]() for name in names]
 
 
-def host(
+def _host(
     names: Collection[str], settings: Settings, packs: Iterable[Pack] = ()
 ) -> dict[str, DirectConnection]:
     services = zip(names, build_services(names, settings, packs), strict=True)
@@ -52,13 +52,12 @@ def connect(settings: Settings) -> Iterator[Clients]:
     urls = settings.service_urls
     remote = {name: Connection(name, url, settings) for name, url in urls.items() if url}
     try:
-        yield Clients(host(urls.keys() - remote, settings) | remote)
+        yield Clients(_host(urls.keys() - remote, settings) | remote)
     finally:
         for connection in remote.values():
             connection.channel.close()
 
 
-@contextmanager
-def host_for(packs: Iterable[Pack], settings: Settings) -> Iterator[Clients]:
+def host_for(packs: Iterable[Pack], settings: Settings) -> Clients:
     """All services in this process, since a remote one would not know a pack from a folder."""
-    yield Clients(host(settings.service_urls, settings, packs))
+    return Clients(_host(settings.service_urls, settings, packs))

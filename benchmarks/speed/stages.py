@@ -50,7 +50,8 @@ def split_time(job: Job, photos: list[Path]) -> list[str]:
             analysis.model_dump_json(ensure_ascii=True)
         return len(photos)
 
-    with host_for([], settings) as clients, ExitStack() as patches:
+    clients = host_for([], settings)
+    with ExitStack() as patches:
         analyse_all()
         gc.freeze()
         for stage, (owner, name) in _TIMED.items():

@@ -51,7 +51,8 @@ def map_flight(
     for file in field or ():
         layout = import_layout(layout or Layout(), str(file), file.read_bytes(), datum)
     photos = chosen_photos(paths)
-    with host_for([chosen], settings) as clients, output.progress_bar() as progress:
+    clients = host_for([chosen], settings)
+    with output.progress_bar() as progress:
         results = progress.track(analyse_files(photos, chosen, clients, settings), len(photos))
 
         def analyses() -> Iterator[Analysis]:
@@ -93,8 +94,8 @@ def sheet(
 
     if (out / "markers.csv").exists():  # it may hold a day's surveying
         raise CropScoutError(Code.CONFLICT, f"{out} already holds a markers.csv; choose another")
-    with host_for([], Settings()) as clients:
-        reply = clients.geo.PrintMarkers(PrintMarkersRequest(count=count, skip=skip))
+    clients = host_for([], Settings())
+    reply = clients.geo.PrintMarkers(PrintMarkersRequest(count=count, skip=skip))
     out.mkdir(parents=True, exist_ok=True)
     (out / "markers.pdf").write_bytes(reply.pdf)
     (out / "markers.csv").write_bytes(write_sheet(marker_rows(reply.codes)))
@@ -113,9 +114,9 @@ def plan(
     from cropscout.services.hosting import host_for
     from cropscout.v1.geo_pb2 import PlanMarkersRequest
 
-    with host_for([], Settings()) as clients:
-        request = PlanMarkersRequest(height_m=height, fov_deg=fov, frame_px=frame_px)
-        planned = MarkerPlan.read(clients.geo.PlanMarkers(request))
+    clients = host_for([], Settings())
+    request = PlanMarkersRequest(height_m=height, fov_deg=fov, frame_px=frame_px)
+    planned = MarkerPlan.read(clients.geo.PlanMarkers(request))
     if json:
         print(planned.model_dump_json())
     else:

@@ -1,5 +1,6 @@
 """`cropscout analyze`."""
 
+import gc
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -33,8 +34,9 @@ def analyze(
     chosen, photos, settings = open_pack(pack), chosen_photos(paths), Settings()
     outline = chosen.manifest
     table, failures = output.table("Photo", *headings(outline), "Notes"), 0
+    clients = host_for([chosen], settings)
+    gc.freeze()  # or collections would walk all that is imported, again and again
     with (
-        host_for([chosen], settings) as clients,
         open_report(out, photos, outline) if out else nullcontext() as report,
         output.progress_bar(unless_printing=json) as progress,
     ):

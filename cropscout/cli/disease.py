@@ -58,17 +58,15 @@ def survey(
     chosen = None if pack in templates() and not paths else open_pack(pack)
     (chosen.manifest if chosen else templates()[pack]).require_disease()
     reference = PackReference(digest=chosen.digest) if chosen else PackReference(name=pack)
-    with host_for([chosen] if chosen else [], Settings()) as clients:
-        found = _analyse(chosen_photos(paths or []), chosen, clients) if chosen else {}
-        days = defaultdict[date, list["Analysis"]](list, {} if by_date else {date.today(): []})
-        for path, analysis in found.items():
-            if not (by_date and analysis.error):
-                days[_day_of(path, analysis) if by_date else min(days)].append(analysis)
-        reports = {
-            d: grading.grade_survey(clients, reference, days[d], tally) for d in sorted(days)
-        }
-        points = [ProgressPoint(survey=None, date=d, summary=r.summary) for d, r in reports.items()]
-        progress = grading.trace_progress(clients, chosen.manifest.name if chosen else pack, points)
+    clients = host_for([chosen] if chosen else [], Settings())
+    found = _analyse(chosen_photos(paths or []), chosen, clients) if chosen else {}
+    days = defaultdict[date, list["Analysis"]](list, {} if by_date else {date.today(): []})
+    for path, analysis in found.items():
+        if not (by_date and analysis.error):
+            days[_day_of(path, analysis) if by_date else min(days)].append(analysis)
+    reports = {d: grading.grade_survey(clients, reference, days[d], tally) for d in sorted(days)}
+    points = [ProgressPoint(survey=None, date=d, summary=r.summary) for d, r in reports.items()]
+    progress = grading.trace_progress(clients, chosen.manifest.name if chosen else pack, points)
 
     summaries = [row[0 if by_date else 1 : -1] for row in grading.progress_rows(progress)]
     if out:
@@ -107,10 +105,10 @@ def calibrate(
     check_vacant(out)
     chosen, samples = open_pack(pack), read_graded(grades)
     chosen.manifest.require_disease()
-    with host_for([chosen], Settings()) as clients:
-        found = _analyse([photo for sample in samples for photo in sample.photos], chosen, clients)
-        graded = [([found[photo] for photo in sample.photos], sample.grade) for sample in samples]
-        calibrated, result = calibration.calibrate(clients, chosen, graded, version)
+    clients = host_for([chosen], Settings())
+    found = _analyse([photo for sample in samples for photo in sample.photos], chosen, clients)
+    graded = [([found[photo] for photo in sample.photos], sample.grade) for sample in samples]
+    calibrated, result = calibration.calibrate(clients, chosen, graded, version)
     calibrated.write_folder(out)
     (out / PLOT_FILE).write_text(draw_calibration(result), "utf-8")
     if json:

@@ -38,11 +38,9 @@ def subject_of(
         key, own, zone = f"trap/{trap_id}", settings.pack, settings.timezone
     elif survey_id:
         survey = find(session, SurveyRecord, survey_id)
-        key, own, zone = (
-            f"survey/{survey_id}",
-            survey.pack,
-            find(session, FieldRecord, survey.field_id).timezone,
-        )
+        key = f"survey/{survey_id}"
+        own = survey.pack
+        zone = find(session, FieldRecord, survey.field_id).timezone
     else:
         key, own, zone = f"pack/{pack or DEFAULT_PACK}", pack or DEFAULT_PACK, None
     if pack not in (None, own):

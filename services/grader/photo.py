@@ -40,10 +40,8 @@ def grade_photo(
     if disease.curve and disease.curve.unit == "photo":
         severity.grade, severity.scale = level_on(disease.curve, [severity]), CALIBRATED
     elif disease.scale and disease.scale.of == severity.of:
-        severity.grade, severity.scale = (
-            disease.scale.class_of(severity.percent),
-            disease.scale.name,
-        )
+        severity.grade = disease.scale.class_of(severity.percent)
+        severity.scale = disease.scale.name
     if is_diseased(severity):
         diagnosis = _diagnose(lesions)
     else:

@@ -34,8 +34,8 @@ def test_a_moth_on_a_seam_one_on_a_corner_and_two_touching_count_four(pack):
         (side, side), lambda wide: [(seam, 400), (seam, seam), (600, 600), (598 + wide, 600)]
     )
     tiled = changed(pack, detector={"working_pixels": side**2})
-    with host_for([tiled], Settings()) as clients:
-        found = boxes_of(analyse(clients, tiled, content))
+    clients = host_for([tiled], Settings())
+    found = boxes_of(analyse(clients, tiled, content))
     assert len(found) == matched(found, moths) == 4
 
 

@@ -34,8 +34,7 @@ def field():
 
 @pytest.fixture(scope="module")
 def clients():
-    with host_for([PACK], Settings()) as clients:
-        yield clients
+    return host_for([PACK], Settings())
 
 
 @pytest.fixture(scope="module")

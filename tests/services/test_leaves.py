@@ -97,9 +97,7 @@ def test_the_wrong_call_for_a_pack_names_the_right_one(clients):
 
 @pytest.mark.stack
 def test_severity_through_triton_matches_that_in_process(clients, coffee, leaves, stack):
-    with host_for([], stack.settings()) as through_triton:
-        for leaf in leaves[:10]:
-            theirs, ours = (
-                analyse(each, coffee, leaf).severity for each in (through_triton, clients)
-            )
-            assert theirs.percent == pytest.approx(ours.percent, abs=0.15)
+    through_triton = host_for([], stack.settings())
+    for leaf in leaves[:10]:
+        theirs, ours = (analyse(each, coffee, leaf).severity for each in (through_triton, clients))
+        assert theirs.percent == pytest.approx(ours.percent, abs=0.15)

@@ -36,15 +36,15 @@ def test_nine_cards_tiled_in_one_frame_count_nine_times_one(clients, pack, cards
     count = len(analyse(clients, pack, cards[1]).findings)
     sheet = saved(np.tile(Photo(cards[1]).decode(), (3, 3, 1)), "PNG", compress_level=1)
     wide = changed(pack, detector={"working_pixels": 9 * pack.manifest.detector.working_pixels})
-    with host_for([wide], Settings()) as hosted:
-        assert len(analyse(hosted, wide, sheet).findings) == pytest.approx(9 * count, rel=0.02)
+    hosted = host_for([wide], Settings())
+    assert len(analyse(hosted, wide, sheet).findings) == pytest.approx(9 * count, rel=0.02)
 
 
 @pytest.mark.stack
 def test_findings_through_triton_match_those_in_process(clients, pack, cards, stack):
     """The runtimes round int8 differently, so a box right at the threshold may differ."""
-    with host_for([], stack.settings()) as through_triton:
-        theirs = [boxes_of(analyse(through_triton, pack, card)) for card in cards]
+    through_triton = host_for([], stack.settings())
+    theirs = [boxes_of(analyse(through_triton, pack, card)) for card in cards]
     ours = [boxes_of(analyse(clients, pack, card)) for card in cards]
     same, counts = sum(map(matched, theirs, ours)), [sum(map(len, side)) for side in (ours, theirs)]
     print(f"{same} shared of {counts}")

@@ -37,8 +37,8 @@ def test_taught_species_are_named_and_others_are_unknown(five_species):
 def test_only_insects_of_a_plausible_size_are_compared(five_species):
     pack = open_pack(str(five_species[0]))
     strict = pack.revised(species=dict(pack.manifest.species) | {"min_length_px": 500})
-    with host_for([pack, strict], Settings()) as clients:
-        compared, passed_over = (analyse(clients, each, board_jpeg()) for each in (pack, strict))
+    clients = host_for([pack, strict], Settings())
+    compared, passed_over = (analyse(clients, each, board_jpeg()) for each in (pack, strict))
     assert all(finding.species_score is not None for finding in compared.findings)
     assert {(f.label, f.species_score) for f in passed_over.findings} == {("unknown", None)}
     assert list(compared.counts) == pack.manifest.counted_names

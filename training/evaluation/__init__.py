@@ -119,7 +119,8 @@ def analyse(pack: Pack, data: Dataset, settings: Settings) -> list[Result]:
         with labelled.opened() as photo:
             return run_pipeline(clients, PhotoSource(content=photo.content), pack, floor)
 
-    with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
+    clients = host_for([pack], settings)
+    with ThreadPoolExecutor(settings.workers) as pool:
         return list(pool.map(result_of, data.photos))
 
 

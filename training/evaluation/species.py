@@ -39,7 +39,8 @@ def evaluate_species(pack: Pack, examples: Examples, settings: Settings) -> Spec
             request = NameSpeciesRequest(pack=reference, portraits=[photo.content])
             return clients.classifier.NameSpecies(request).namings[0]
 
-    with host_for([pack], settings) as clients, ThreadPoolExecutor(settings.workers) as pool:
+    clients = host_for([pack], settings)
+    with ThreadPoolExecutor(settings.workers) as pool:
         namings = list(pool.map(name, (path for _, path in crops)))
     known = set(pack.manifest.counted_names) - {UNKNOWN}
     answers = defaultdict[str, Counter[str]](Counter)
