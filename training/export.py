@@ -1,7 +1,6 @@
 """From a trained network to ONNX, in float and in int8, and to a pack."""
 
 import copy
-import hashlib
 import logging
 import tempfile
 import warnings
@@ -44,7 +43,7 @@ def assemble(
         fields["detector"] = dict(parent.manifest.stages["detector"])
 
     def packed(graphs: dict[str, bytes]) -> Pack:
-        models = {s: Model(s, hashlib.sha256(onnx).hexdigest(), onnx) for s, onnx in graphs.items()}
+        models = {stage: Model.of(stage, onnx) for stage, onnx in graphs.items()}
         tables = {
             stage: {"file": f"{stage}.onnx", "sha256": model.sha256} | fields[stage]
             for stage, model in models.items()

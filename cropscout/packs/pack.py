@@ -81,6 +81,10 @@ class Model:
     sha256: str
     onnx: bytes = field(compare=False, repr=False)
 
+    @classmethod
+    def of(cls, stage: str, onnx: bytes) -> Self:
+        return cls(stage, hashlib.sha256(onnx).hexdigest(), onnx)
+
 
 @dataclass(frozen=True)
 class Pack:
@@ -126,8 +130,8 @@ class Pack:
         card = _text(CARD_FILE, read(CARD_FILE))
         models = {}
         for name, stage in manifest.stages.items():
-            models[name] = Model(name, stage.sha256, read(stage.file))
-            if hashlib.sha256(models[name].onnx).hexdigest() != stage.sha256:
+            models[name] = Model.of(name, read(stage.file))
+            if models[name].sha256 != stage.sha256:
                 raise invalid(f"{stage.file} does not match its hash in {MANIFEST_FILE}")
         return cls(manifest, models, card)
 

@@ -1,6 +1,5 @@
 """Give a pack that finds insects a stage that names them."""
 
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -79,7 +78,7 @@ def with_species(
     base: Pack, onnx: bytes, labels: list[Label], threshold: float, min_length_px: float, card: str
 ) -> Pack:
     """`card` becomes the last section of the pack's card."""
-    model = Model("species", hashlib.sha256(onnx).hexdigest(), onnx)
+    model = Model.of("species", onnx)
     stage = {"file": "species.onnx", "sha256": model.sha256, "labels": labels}
     numbers = {"side_px": PORTRAIT_PX, "min_length_px": min_length_px, "threshold": threshold}
     description = f"Counts insects on traps, and names {', '.join(label.name for label in labels)}"
