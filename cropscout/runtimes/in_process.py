@@ -9,7 +9,7 @@ from cropscout.packs.pack import Model, invalid
 
 from .engine import Engine, Graph
 
-FIXED_BATCH = {"classifier": 32}
+FIXED_BATCH = {"classifier": 16}
 COMMON_SHAPES = {Fraction(1), Fraction(4, 3), Fraction(2)}
 
 
