@@ -13,6 +13,8 @@ from cropscout.arrays import Floats
 
 # OpenVINO's bindings deadlock if two threads make the first inference at once.
 _warming_up = threading.Lock()
+# Only one, ever: dropping two leaves the stack for signals unmapped, and the next signal crashes.
+_core = openvino.Core()
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,7 @@ class Graph:
 class Engine:
     def __init__(self, rough: bool = False) -> None:
         """`rough` allows bfloat16, which doubles a float graph's speed but would misplace boxes."""
-        self._core = openvino.Core()
-        is_native = rough and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        is_native = rough and "BF16" in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._precision = "bf16" if is_native else "f32"
         # For each graph and shape, the compiled copies that no thread is using. Each keeps its
         # activations' memory, so only the latest few kinds stay.
@@ -46,10 +47,10 @@ class Engine:
 
     def note(self, graph: Graph, name: str) -> str:
         """From the file's metadata."""
-        return str(self._core.read_model(graph.onnx).get_rt_info(["framework", name]).astype(str))
+        return str(_core.read_model(graph.onnx).get_rt_info(["framework", name]).astype(str))
 
     def _compile(self, graph: Graph, shape: tuple[int, ...]) -> openvino.InferRequest:
-        model = self._core.read_model(graph.onnx)
+        model = _core.read_model(graph.onnx)
         model.reshape(list(shape))
         options = {
             # It then runs on the caller's thread, where the pixels are still in the cache. One
@@ -58,7 +59,7 @@ class Engine:
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_PRECISION_HINT": self._precision,
         }
-        return self._core.compile_model(model, "CPU", options).create_infer_request()
+        return _core.compile_model(model, "CPU", options).create_infer_request()
 
 
 def _run(request: openvino.InferRequest, batch: Floats) -> list[Floats]:
