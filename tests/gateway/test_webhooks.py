@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+from datetime import datetime
 from ipaddress import ip_network
 
 import pytest
@@ -57,6 +58,8 @@ def test_events_arrive_signed_for_analyses_corrections_and_alerts(api, receiver,
     events = [
         Webhook(hook["secret"]).verify(body, headers) for _, body, headers in receiver.received
     ]
+    # Deliveries run side by side, so they arrive in any order.
+    events.sort(key=lambda event: datetime.fromisoformat(event["timestamp"]))
     data = {event["type"]: event["data"] for event in reversed(events)}
     assert data["analysis.finished"]["new_counts"] == later["new_counts"]
     assert (data["counts.corrected"]["analysis"], data["counts.corrected"]["new_counts"]) == (
